@@ -1,0 +1,1 @@
+"""The lifelong loop, and planning, resuming and executing runs."""

@@ -1,0 +1,1 @@
+"""Reinforcement learners. They are handed models and tasks, and know no method by name."""

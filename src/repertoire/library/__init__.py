@@ -1,0 +1,1 @@
+"""Stored policies: format, compression and export."""

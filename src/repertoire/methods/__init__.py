@@ -1,0 +1,1 @@
+"""Lifelong methods, each behind the interface in `base`."""

@@ -1,0 +1,1 @@
+"""Layers, masks, action distributions and the kinds of stored policy."""

@@ -1,0 +1,93 @@
+"""Where a run's files are, and reading them."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import TypeVar
+from urllib.parse import quote
+
+from repertoire.core.errors import InputError
+from repertoire.core.files import read_versioned_json, write_json
+from repertoire.core.settings import validate
+from repertoire.runs.record import FORMAT, RunRecord
+from repertoire.runs.tables import (
+    EVALUATION_COLUMNS,
+    EvaluationRow,
+    MixingRow,
+    RetrievalRow,
+    read_csv,
+)
+
+Row = TypeVar("Row")
+
+
+def method_folder(out: Path, label: str) -> Path:
+    return out / quote(label, safe="@=:+,[]")
+
+
+@dataclass(frozen=True)
+class RunFolder:
+    """`DIR/<method>/seed-<n>`."""
+
+    path: Path
+
+    @classmethod
+    def of(cls, out: Path, label: str, seed: int) -> "RunFolder":
+        return cls(method_folder(out, label) / f"seed-{seed}")
+
+    @property
+    def library(self) -> Path:
+        return self.path / "library"
+
+    @property
+    def started(self) -> bool:
+        return (self.path / "run.json").exists()
+
+    def record(self) -> RunRecord:
+        path = self.path / "run.json"
+        content = read_versioned_json(path, FORMAT)
+        try:
+            return validate(RunRecord, content)
+        except InputError as error:
+            raise InputError(f"{path} is damaged: {error}") from None
+
+    def write_record(self, record: RunRecord) -> None:
+        write_json(self.path / "run.json", record.model_dump(mode="json"))
+
+    def evaluations(self) -> list[EvaluationRow]:
+        readers = (int, str, str, _optional, float)
+        return self._rows("evaluations.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
+
+    def retrievals(self) -> list[RetrievalRow]:
+        readers = (int, str, str, _optional, float)
+        return self._rows("retrieval.csv", RetrievalRow, RetrievalRow._fields, readers)
+
+    def mixing(self) -> list[MixingRow]:
+        return self._rows("mixing.csv", MixingRow, MixingRow._fields, (int, str, str, str, float))
+
+    def _rows(
+        self,
+        name: str,
+        kind: Callable[..., Row],
+        columns: Sequence[str],
+        readers: Sequence[Callable[[str], object]],
+    ) -> list[Row]:
+        path = self.path / name
+        try:
+            return [
+                kind(*(read(row[column]) for read, column in zip(readers, columns, strict=True)))
+                for row in read_csv(path, columns)
+            ]
+        except InputError:
+            raise
+        except ValueError as error:
+            raise InputError(f"{path} is damaged: {error}.") from None
+
+
+def find_runs(out: Path) -> list[RunFolder]:
+    """Every started run in an output folder, finished or not."""
+    return [RunFolder(path.parent) for path in sorted(out.glob("*/seed-*/run.json"))]
+
+
+def _optional(cell: str) -> float | None:
+    return float(cell) if cell else None

@@ -1,0 +1,1 @@
+"""Curricula, spaces, stepping and the benchmarks."""
