@@ -1,0 +1,100 @@
+"""What a reader must know before trusting a folder's numbers, in plain sentences."""
+
+import math
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+from repertoire.analysis.results import Method, Results, Run
+from repertoire.analysis.statistics import FEWEST_SIGNIFICANT_PAIRS
+
+
+def cautions(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
+    yield from _rescaling(results)
+    for label, method in results.methods.items():
+        yield from _runs_left_out(label, method)
+        yield from _missing_transfer(results, label, summary["methods"][label])
+    yield from _comparisons(results, summary)
+
+
+def _listed(items: Sequence[object], most: int = 5) -> str:
+    rest = f" and {len(items) - most} more" if len(items) > most else ""
+    return ", ".join(map(str, items[:most])) + rest
+
+
+def _seeds(seeds: Sequence[int]) -> str:
+    return f"seed{'s' * (len(seeds) > 1)} {', '.join(map(str, seeds))}"
+
+
+def _rescaling(results: Results) -> Iterator[str]:
+    if results.rescaled:
+        yield (
+            f"There is no score range for {_listed(list(results.rescaled))}, so returns are "
+            "rescaled by the best one seen in this folder. Such scores change as runs are added, "
+            "and cannot be compared with another folder's. A `score` line fixes a task's range."
+        )
+    if negative := [task for task, (low, _) in results.rescaled.items() if low < 0]:
+        yield f"Returns go below zero on {_listed(negative)}, so the worst one seen counts as 0."
+    if flat := [task for task, (low, high) in results.rescaled.items() if low == high]:
+        yield f"Every evaluation of {_listed(flat)} gave the same return, which counts as 0."
+
+
+def _runs_left_out(label: str, method: Method) -> Iterator[str]:
+    for run in method.excluded:
+        yield (
+            f"Seed {run.record.seed} of {label} is left out, because it differs from seed "
+            f"{method.record.seed} ({_listed(method.record.differences(run.record), 3)})."
+        )
+    if unfinished := [run.record.seed for run in method.runs if not run.finished]:
+        yield f"The means of {label} leave out unfinished {_seeds(unfinished)}."
+    for run in method.finished:
+        if gaps := [task.name for task in run.tasks if not task.curve or math.isnan(task.final)]:
+            yield (
+                f"Seed {run.record.seed} of {label} lacks finite evaluations of {_listed(gaps)}, "
+                "so the metrics that need them are undefined."
+            )
+
+
+def _missing_transfer(results: Results, label: str, entry: Mapping[str, Any]) -> Iterator[str]:
+    seeds_by_reason = defaultdict(list)
+    for run in results.methods[label].finished:
+        if run.record.reference and entry["fwt"]["per_seed"][str(run.record.seed)] is None:
+            seeds_by_reason[_why_no_transfer(results, run)].append(run.record.seed)
+    for reason, seeds in seeds_by_reason.items():
+        yield f"{label} has no FWT for {_seeds(seeds)}: {reason}."
+
+
+def _why_no_transfer(results: Results, run: Run) -> str:
+    name = run.record.reference or ""
+    reference = results.runs.get((name, run.record.seed))
+    if reference is None or not reference.finished:
+        return f"this folder has no finished {name} run of the same seed"
+    if differences := run.record.differences(reference.record, method=False):
+        return f"{name} was trained with other settings ({_listed(differences, 3)})"
+    return f"every task has fewer than two evaluations or is solved from the start by {name}"
+
+
+def _comparisons(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
+    against = summary["against"]
+    if against not in results.methods:
+        yield f"This folder has no {against} run, so it has no paired tests."
+        return
+    baseline = results.methods[against]
+    too_few = []
+    for label, method in results.methods.items():
+        if method.record.protocol != baseline.record.protocol:
+            differences = baseline.record.differences(method.record, method=False)
+            yield (
+                f"{label} is not compared with {against}, because their protocols differ "
+                f"({_listed(differences, 3)})."
+            )
+        elif label != against and method.finished and baseline.finished:
+            tests = summary["comparisons"][label].values()
+            pairs = min((len(test["seeds"]) for test in tests if test), default=0)
+            if pairs < FEWEST_SIGNIFICANT_PAIRS:
+                too_few.append(f"{label} has {pairs}")
+    if too_few:
+        yield (
+            f"There are too few seeds to reach significance: p < 0.05 needs at least "
+            f"{FEWEST_SIGNIFICANT_PAIRS} seeds paired with {against}, and {_listed(too_few)}."
+        )

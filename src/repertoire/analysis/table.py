@@ -1,0 +1,223 @@
+"""The table of metrics: for a terminal, and over several curricula as CSV and LaTeX."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+from repertoire.analysis.summary import COMPARED, Summary, estimate
+from repertoire.runs.tables import Cell, to_csv
+
+UNDEFINED = "–"
+
+
+class Column(NamedTuple):
+    key: str
+    title: str
+    spec: str = ".3f"
+    better: int = 1
+    """+1 where higher is better, −1 where lower is, 0 where the column is not ranked."""
+
+    def number(self, value: float | None) -> str:
+        return UNDEFINED if value is None else format(value, f"z{self.spec}")
+
+    def interval(self, bounds: Sequence[float] | None) -> str:
+        return f"[{self.number(bounds[0])}, {self.number(bounds[1])}]" if bounds else ""
+
+
+HEADLINE = (
+    Column("auc", "AUC"),
+    Column("fwt", "FWT"),
+    Column("fgt", "FGT", better=-1),
+    Column("final", "Final"),
+)
+EARLY = (
+    Column("early_auc", "Early AUC"),
+    Column("steps_to_first_reward", "Steps to first reward", ",.0f", -1),
+    Column("steps_to_first_positive_evaluation", "Steps to first positive score", ",.0f", -1),
+)
+COST = (
+    Column("seconds", "Seconds per run", ",.1f", 0),
+    Column("stored_bytes_per_task", "Stored bytes per task", ",.0f", 0),
+)
+RETURN = Column("final_return", "Final return", ",.2f")
+
+
+def headline(summary: Summary) -> tuple[Column, ...]:
+    """Raw returns lead where the scores are only rescaled returns."""
+    return (RETURN, *HEADLINE) if summary["rescaled"] else HEADLINE
+
+
+def table_rows(summary: Summary) -> list[list[str]]:
+    """A header, then a row per method of `mean [low, high]`. The cells are plain text."""
+    columns = headline(summary)
+    noted = any(entry["caveat"] for entry in summary["methods"].values())
+    rows = [["Method", "Seeds", *(column.title for column in columns), *["Note"] * noted]]
+    for label, entry in summary["methods"].items():
+        cells = [
+            f"{column.number(entry[column.key]['mean'])} {column.interval(entry[column.key]['ci95'])}"
+            for column in columns
+        ]
+        note = [entry["caveat"] or ""] * noted
+        rows.append([label, str(len(entry["seeds"])), *map(str.rstrip, cells), *note])
+    return rows
+
+
+@dataclass(frozen=True)
+class Group:
+    """The columns of one curriculum, or of the average over curricula."""
+
+    title: str
+    columns: Sequence[Column]
+    methods: Mapping[str, Any]
+    ranked: Sequence[str]
+    """The methods that compete for best: those with one protocol and no caveat."""
+    comparisons: Mapping[str, Any]
+    against: str | None = None
+
+    @classmethod
+    def of(cls, title: str, summary: Summary, columns: Sequence[Column] = ()) -> "Group":
+        methods, comparisons, against = (summary[k] for k in ("methods", "comparisons", "against"))
+        ranked = [
+            label
+            for label, entry in methods.items()
+            if (label == against or label in comparisons) and not entry["caveat"]
+        ]
+        return cls(title, columns or headline(summary), methods, ranked, comparisons, against)
+
+    def seeds(self, label: str) -> int:
+        return len(self.methods[label]["seeds"]) if label in self.methods else 0
+
+    def value(self, label: str, column: Column) -> Mapping[str, Any]:
+        return self.methods[label][column.key] if label in self.methods else estimate({})
+
+    def test(self, label: str, column: Column) -> Mapping[str, Any]:
+        return self.comparisons.get(label, {}).get(column.key) or {}
+
+    def is_best(self, label: str, column: Column) -> bool:
+        """Whether no rival's printed mean is better, and some rival's is worse."""
+        means = {name: self.value(name, column)["mean"] for name in self.ranked}
+        merits = {
+            name: column.better * round(mean, 3) for name, mean in means.items() if mean is not None
+        }
+        return label in merits and min(merits.values()) < merits[label] == max(merits.values())
+
+
+@dataclass(frozen=True)
+class Table:
+    groups: Sequence[Group]
+
+    @classmethod
+    def of(cls, summaries: Mapping[str, Summary]) -> "Table":
+        """A group per titled summary, then their average if they are different curricula."""
+        groups = [Group.of(title, summary) for title, summary in summaries.items()]
+        curricula = {(summary["curriculum"], *summary["tasks"]) for summary in summaries.values()}
+        if len(curricula) == len(groups) > 1:
+            groups.append(_average(groups))
+        return cls(groups)
+
+    @property
+    def caveats(self) -> dict[str, str]:
+        """Every method's label, with its caveats in any curriculum or an empty string."""
+        found: dict[str, dict[str, None]] = {}
+        for group in self.groups:
+            for label, entry in group.methods.items():
+                found.setdefault(label, {})[entry["caveat"] or ""] = None
+        return {label: " ".join(filter(None, texts)) for label, texts in found.items()}
+
+    def csv(self) -> str:
+        """Unrounded numbers, with an empty cell for an undefined one."""
+        rows = [self._csv_row(label, caveat) for label, caveat in self.caveats.items()]
+        return to_csv([[name for name, _ in rows[0]], *([cell for _, cell in row] for row in rows)])
+
+    def _csv_row(self, label: str, caveat: str) -> list[tuple[str, Cell]]:
+        row: list[tuple[str, Cell]] = [("method", label)]
+        for group in self.groups:
+            prefix = f"{group.title} " if len(self.groups) > 1 else ""
+            row.append((f"{prefix}seeds", group.seeds(label)))
+            for column in group.columns:
+                name, value = prefix + column.key, group.value(label, column)
+                low, high = value["ci95"] or (None, None)
+                row += [(name, value["mean"]), (f"{name}_low", low), (f"{name}_high", high)]
+                if group.against and column.key in COMPARED:
+                    row.append((f"{name}_p", group.test(label, column).get("p")))
+        return [*row, ("caveat", caveat)]
+
+    def latex(self) -> str:
+        """A `tabular` in the style of booktabs, with the best means in bold."""
+        spans, rules, titles = [""], "", ["Method"]
+        for group in self.groups:
+            width = len(group.columns) + 1
+            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(group.title)}}}")
+            rules += rf"\cmidrule(lr){{{len(titles) + 1}-{len(titles) + width}}}"
+            titles.append("Seeds")
+            for column in group.columns:
+                titles.append(rf"{column.title} $\{'up' if column.better > 0 else 'down'}arrow$")
+        body, notes = [], list[str]()
+        for label, caveat in self.caveats.items():
+            cells = [_latex_text(label)]
+            if caveat:
+                mark = f"$^{{{len(notes) + 1}}}$"
+                cells[0] += mark
+                note = rf"\footnotesize {mark}{_latex_text(caveat)}"
+                notes.append(rf"\multicolumn{{{len(titles)}}}{{p{{0.9\linewidth}}}}{{{note}}} \\")
+            for group in self.groups:
+                cells.append(str(group.seeds(label)))
+                cells += [_latex_cell(group, label, column) for column in group.columns]
+            body.append(_latex_row(cells))
+        lines = [
+            r"% Needs \usepackage{booktabs}. Means over seeds, with 95% bootstrap intervals.",
+            rf"\begin{{tabular}}{{l{'c' * (len(titles) - 1)}}}",
+            *(r"\toprule", _latex_row(spans), rules, _latex_row(titles)),
+            *(r"\midrule", *body, r"\bottomrule", *notes),
+            r"\end{tabular}",
+        ]
+        return "\n".join(lines) + "\n"
+
+
+def _average(groups: Sequence[Group]) -> Group:
+    """Each seed's mean over the curricula, for the seeds that finished all of them."""
+    methods = {}
+    for label in groups[0].methods:
+        if all(label in group.methods for group in groups):
+            entries = [group.methods[label] for group in groups]
+            seeds = sorted(set.intersection(*(set(entry["seeds"]) for entry in entries)))
+            methods[label] = {"seeds": seeds, "caveat": None} | {
+                key: estimate({str(seed): _seed_mean(entries, key, str(seed)) for seed in seeds})
+                for key, *_ in HEADLINE
+            }
+    ranked = [label for label in methods if all(label in group.ranked for group in groups)]
+    return Group("Average", HEADLINE, methods, ranked, {})
+
+
+def _seed_mean(entries: Sequence[Mapping[str, Any]], key: str, seed: str) -> float | None:
+    values = [entry[key]["per_seed"][seed] for entry in entries]
+    return None if None in values else sum(values) / len(values)
+
+
+_LATEX_ESCAPES = str.maketrans(
+    {character: f"\\{character}" for character in "&%$#_{}"}
+    # Bare, these would be read as an argument of the previous row's end.
+    | {character: f"{{{character}}}" for character in "[*"}
+    | {chr(control): " " for control in range(32)}
+    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
+)
+
+
+def _latex_text(text: str) -> str:
+    return text.translate(_LATEX_ESCAPES)
+
+
+def _latex_row(cells: Sequence[str]) -> str:
+    return " & ".join(cells) + r" \\"
+
+
+def _latex_cell(group: Group, label: str, column: Column) -> str:
+    value = group.value(label, column)
+    if value["mean"] is None:
+        return "--"
+    mean = column.number(value["mean"])
+    cell = rf"\textbf{{{mean}}}" if group.is_best(label, column) else mean
+    if value["ci95"]:
+        cell += rf" {{\scriptsize {column.interval(value['ci95'])}}}"
+    return cell.replace("-", "$-$")
