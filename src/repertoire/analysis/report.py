@@ -1,8 +1,11 @@
 """Writing the summaries, the tables and the HTML report of one or more output folders."""
 
+import re
+import zlib
 from collections.abc import Sequence
 from pathlib import Path
 
+from repertoire.analysis.drawing import Drawing
 from repertoire.analysis.page import Chapter, render
 from repertoire.analysis.results import load
 from repertoire.analysis.summary import Summary, summarise_results
@@ -55,6 +58,8 @@ def write_report(
     write_atomically(out / "table.csv", table.csv())
     write_atomically(out / "table.tex", table.latex())
     write_atomically(out / "report.html", render(table, chapters))
+    if figures:
+        _write_figures(out / "figures", chapters, figures)
     return summaries
 
 
@@ -65,3 +70,28 @@ def _titles(folders: Sequence[Path], summaries: Sequence[Summary]) -> list[str]:
         name if names.count(name) == 1 else f"{name} ({folder})"
         for name, folder in zip(names, folders, strict=True)
     ]
+
+
+def _write_figures(out: Path, chapters: Sequence[Chapter], suffix: str) -> None:
+    for chapter in chapters:
+        home = out / _file_name(chapter.title) if len(chapters) > 1 else out
+        folders = {home / _file_name(label): own for label, own in chapter.method_figures.items()}
+        for folder, drawings in {home: chapter.figures, **folders}.items():
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, drawing in drawings.items():
+                write_atomically(folder / f"{name}.{suffix}", _encode(drawing, suffix))
+
+
+def _encode(drawing: Drawing, suffix: str) -> str | bytes:
+    if suffix == "svg":
+        return drawing.svg()
+    # Importing Matplotlib takes longer than the rest of a report.
+    from repertoire.analysis.pdf import to_pdf
+
+    return to_pdf(drawing)
+
+
+def _file_name(text: str) -> str:
+    """A name that any file system and LaTeX accept; a checksum keeps altered ones apart."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:60].strip("-")
+    return plain if plain == text else f"{plain}-{zlib.crc32(text.encode()):08x}".lstrip("-")

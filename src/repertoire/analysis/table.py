@@ -23,6 +23,9 @@ class Column(NamedTuple):
     def interval(self, bounds: Sequence[float] | None) -> str:
         return f"[{self.number(bounds[0])}, {self.number(bounds[1])}]" if bounds else ""
 
+    def cell(self, value: Mapping[str, Any]) -> str:
+        return f"{self.number(value['mean'])} {self.interval(value['ci95'])}".rstrip()
+
 
 HEADLINE = (
     Column("auc", "AUC"),
@@ -53,12 +56,9 @@ def table_rows(summary: Summary) -> list[list[str]]:
     noted = any(entry["caveat"] for entry in summary["methods"].values())
     rows = [["Method", "Seeds", *(column.title for column in columns), *["Note"] * noted]]
     for label, entry in summary["methods"].items():
-        cells = [
-            f"{column.number(entry[column.key]['mean'])} {column.interval(entry[column.key]['ci95'])}"
-            for column in columns
-        ]
+        cells = [column.cell(entry[column.key]) for column in columns]
         note = [entry["caveat"] or ""] * noted
-        rows.append([label, str(len(entry["seeds"])), *map(str.rstrip, cells), *note])
+        rows.append([label, str(len(entry["seeds"])), *cells, *note])
     return rows
 
 
