@@ -1,10 +1,10 @@
 """Where a run's files are, and reading them."""
 
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import TypeVar
-from urllib.parse import quote
 
 from repertoire.core.errors import InputError
 from repertoire.core.files import read_versioned_json, write_json
@@ -21,8 +21,9 @@ from repertoire.runs.tables import (
 Row = TypeVar("Row")
 
 
-def method_folder(out: Path, label: str) -> Path:
-    return out / quote(label, safe="@=:+,[]")
+def safe_name(text: str) -> str:
+    """`text` as the name of one file or folder, with what could leave it percent-encoded."""
+    return re.sub(r"^\.|[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", text)
 
 
 @dataclass(frozen=True)
@@ -33,7 +34,7 @@ class RunFolder:
 
     @classmethod
     def of(cls, out: Path, label: str, seed: int) -> "RunFolder":
-        return cls(method_folder(out, label) / f"seed-{seed}")
+        return cls(out / safe_name(label) / f"seed-{seed}")
 
     @property
     def library(self) -> Path:

@@ -1,0 +1,5 @@
+import sys
+
+from repertoire.cli.main import main
+
+sys.exit(main())

@@ -1,0 +1,99 @@
+"""The commands that read and change a library."""
+
+from pathlib import Path
+
+from repertoire.cli import output
+from repertoire.core.errors import InputError
+
+
+def evaluate(
+    library: Path,
+    /,
+    *,
+    task: str | None = None,
+    on: str | None = None,
+    episodes: int | None = None,
+    gif: Path | None = None,
+) -> None:
+    """Score stored policies. This imports the modules that their tasks name.
+
+    Args:
+        library: A library folder, such as runs/ct8/amsc/seed-86/library.
+        task: Only this task's policy.
+        on: Score each policy on every task of this curriculum, in place of its own.
+        episodes: How many episodes; by default as in the run.
+        gif: Film the policy into this file.
+    """
+    from repertoire.experiment import evaluate as scoring
+    from repertoire.library.library import Library
+
+    opened = Library.open(library)
+    if gif and (on or (task is None and len(opened.tasks) != 1)):
+        raise InputError("--gif films one policy in its own task: give --task, and no --on.")
+    results = scoring.evaluate(opened, task, on=on, episodes=episodes)
+    columns = ["policy", "task", "score", "return"][0 if on else 1 :]
+    output.table([[c.title() for c in columns], *([row[c] for c in columns] for row in results)])
+    output.notes(row["notice"] for row in results)
+    if gif:
+        scoring.record_gif(opened, task or opened.tasks[0], gif)
+        print(f"Wrote {gif}")
+
+
+def show(library: Path, /) -> None:
+    """List a library's tasks, and the priors that each reused."""
+    from repertoire.library.library import Library
+
+    opened = Library.open(library)
+    manifest = opened.manifest
+    print(
+        f"{len(opened.tasks)} tasks learned with {manifest.learner.upper()}; format "
+        f"{manifest.format}; {opened.size() / 1024:,.0f} KiB; checksums match"
+    )
+    rows = [
+        (
+            *(entry.name, entry.method, entry.score, entry.mean_return),
+            f"{opened.size(entry.name) / 1024:.1f}",
+            ", ".join(f"{name} {weight:.2f}" for name, weight in entry.priors.items()) or None,
+        )
+        for entry in manifest.tasks
+    ]
+    output.table([("Task", "Method", "Score", "Return", "KiB", "Priors"), *rows])
+
+
+def compress(library: Path, /, *, out: Path, threshold: float = 0.5) -> None:
+    """Copy a mask library at two bits a score. Every task acts exactly as before.
+
+    Args:
+        out: A new folder.
+        threshold: Scores within this many times their layer's root mean square blend as zero.
+    """
+    from repertoire.library.library import Library
+
+    opened = Library.open(library)
+    packed = opened.compress(out, threshold)
+    print(f"Wrote {out}: {packed.size() / 1024:,.0f} KiB, from {opened.size() / 1024:,.0f} KiB")
+
+
+def export(library: Path, /, *, task: str, out: Path) -> None:
+    """Write one task's policy as an ONNX model, from observations to actions.
+
+    Args:
+        task: The task's name.
+        out: The file to write, such as policy.onnx.
+    """
+    from repertoire.library.library import Library
+
+    Library.open(library).export(task, out)
+    print(f"Wrote {out}")
+
+
+def remove(library: Path, /, *, task: str) -> None:
+    """Drop a task, so that a run with --library can learn it again.
+
+    Args:
+        task: The task's name.
+    """
+    from repertoire.library.library import Library
+
+    Library.open(library).remove(task)
+    print(f"Removed {task}")

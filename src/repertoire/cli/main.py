@@ -1,0 +1,53 @@
+"""The `repertoire` command. Each command imports what it needs, so that `--help` is quick."""
+
+import importlib.metadata
+import os
+import signal
+import sys
+from collections.abc import Sequence
+from pathlib import Path
+
+from cyclopts import App, CycloptsError, Parameter
+
+from repertoire.cli import libraries, training
+from repertoire.core import names
+from repertoire.core.errors import RepertoireError
+
+app = App(
+    name="repertoire",
+    help="Lifelong reinforcement learning: find earlier policies, reuse them, forget none.",
+    help_format="plaintext",
+    version=lambda: importlib.metadata.version("repertoire-rl"),
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+app.command(training.run)
+app.command(training.check)
+app.command(training.report)
+app.command(training.list_names, name="list")
+app.command(libraries.evaluate, name="eval")
+
+library = App(name="library", help="Show, compress, export or trim a library.")
+for command in (libraries.show, libraries.compress, libraries.export, libraries.remove):
+    library.command(command)
+app.command(library)
+
+
+def main(arguments: Sequence[str] | None = None) -> int:
+    os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    names.make_importable(Path.cwd())
+    try:
+        app(arguments, exit_on_error=False, print_error=False)
+    except RepertoireError as error:
+        print(error, file=sys.stderr)
+        return error.exit_status
+    except CycloptsError as error:
+        print(error, file=sys.stderr)
+        return 2
+    except OSError as error:
+        print(error, file=sys.stderr)
+        wrong_path = FileNotFoundError | IsADirectoryError | NotADirectoryError | PermissionError
+        return 2 if isinstance(error, wrong_path) else 1
+    except KeyboardInterrupt:
+        return 128 + signal.SIGINT
+    return 0

@@ -1,0 +1,102 @@
+"""A folder of safetensors files, each named by its own checksum.
+
+A file never changes, so saving writes only what is new and a crash cannot spoil what is there.
+"""
+
+import hashlib
+import json
+import re
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any
+
+import safetensors
+import safetensors.numpy
+
+from repertoire.core.errors import InputError
+from repertoire.core.files import PARTIAL_SUFFIX, write_atomically
+from repertoire.core.records import Record, decode, encode
+
+
+def checksum(content: bytes) -> str:
+    return hashlib.sha256(content).hexdigest()
+
+
+class Store:
+    def __init__(self, folder: Path, *, built_in_only: bool = False) -> None:
+        self.folder = folder
+        self._built_in_only = built_in_only
+        self._shared: dict[str, Any] = {}
+
+    def path(self, key: str) -> Path:
+        if not re.fullmatch("[0-9a-f]{64}", key):
+            raise InputError(f"{self.folder} is damaged: {key!r:.80} is not a checksum.")
+        return self.folder / f"{key}.safetensors"
+
+    def put(self, value: Any) -> str:
+        """Save `value` and return its key."""
+        parts = []
+
+        def save_apart(part: Any) -> str:
+            parts.append(self.put(part))
+            return parts[-1]
+
+        tree, arrays = encode(value, save_apart, built_in_only=self._built_in_only)
+        header = json.dumps({"tree": tree, "parts": parts})
+        content = safetensors.numpy.save(arrays, metadata={"repertoire": header})
+        key = checksum(content)
+        if not self.path(key).exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path(key), content)
+        return key
+
+    def get(self, key: str) -> Any:
+        """Load what `put` saved, with its arrays as NumPy arrays."""
+        if key in self._shared:
+            return self._shared[key]
+        content = self.read(key)
+        try:
+            tree, arrays = self._header(key)["tree"], safetensors.numpy.load(content)
+            value = decode(tree, arrays, self.get, built_in_only=self._built_in_only)
+        except InputError:
+            raise
+        except (ValueError, TypeError, KeyError) as error:
+            raise InputError(f"{self.path(key)} cannot be read: {error}.") from None
+        if isinstance(value, Record) and value.own_file:
+            self._shared[key] = value
+        return value
+
+    def read(self, key: str) -> bytes:
+        """A file's bytes, checked against its name."""
+        path = self.path(key)
+        if not path.is_file():
+            raise InputError(f"{self.folder} is damaged: {path.name} is missing.")
+        content = path.read_bytes()
+        if checksum(content) != key:
+            raise InputError(f"{self.folder} is damaged: {path.name} does not match its checksum.")
+        return content
+
+    def reachable(self, keys: Iterable[str], *, verify: bool = False) -> set[str]:
+        """`keys` and every file that they refer to."""
+        found: set[str] = set()
+        waiting = list(keys)
+        while waiting:
+            if (key := waiting.pop()) not in found:
+                found.add(key)
+                if verify:
+                    self.read(key)
+                waiting += self._header(key)["parts"]
+        return found
+
+    def prune(self, keys: Iterable[str]) -> None:
+        """Delete the files that `keys` no longer need, and those that a crash left half written."""
+        needed = self.reachable(keys)
+        for path in self.folder.glob(f"{'[0-9a-f]' * 64}.safetensors"):
+            if path.stem not in needed:
+                path.unlink()
+        for path in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
+            path.unlink()
+
+    def _header(self, key: str) -> dict[str, Any]:
+        with safetensors.safe_open(self.path(key), "numpy") as file:
+            return json.loads(file.metadata()["repertoire"])

@@ -1,0 +1,71 @@
+"""Deciding what an output folder still needs, and keeping other processes out of it."""
+
+import contextlib
+import shutil
+from collections.abc import Collection, Iterator, Sequence
+
+from filelock import FileLock, Timeout
+
+from repertoire.core.errors import InputError, unknown
+from repertoire.experiment.plan import Job
+from repertoire.runs.folder import RunFolder
+
+_CLAIM = ".claim"
+
+
+def state_of(job: Job, redo: Collection[str]) -> str:
+    if not job.folder.started:
+        return "new"
+    if job.record.label in redo:
+        return "redo"
+    return "finished" if job.folder.record().outcome.status == "finished" else "resume"
+
+
+def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
+    """Every seed in a method's folder must have the settings that are asked for now."""
+    by_label = {job.record.label: job for job in jobs}
+    for label in redo:
+        if label not in by_label:
+            raise unknown("method to redo", label, by_label)
+    redone = {job.folder for job in jobs if job.record.label in redo}
+    for label, job in by_label.items():
+        if job.library and any(job.library.is_relative_to(f.path.resolve()) for f in redone):
+            raise InputError(f"--redo {label} would delete {job.library}, which it starts from.")
+        for path in sorted(job.folder.path.parent.glob("seed-*/run.json")):
+            if (folder := RunFolder(path.parent)) in redone:
+                continue
+            if changes := folder.record().differences(job.record):
+                more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
+                raise InputError(
+                    f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"
+                    f"{more}. Use another --out, or retrain all its seeds with --redo {label}."
+                )
+
+
+@contextlib.contextmanager
+def claim(jobs: Sequence[Job], redo: Collection[str]) -> Iterator[list[Job]]:
+    """Lock the unfinished jobs' folders, all or none, and give those jobs."""
+    with contextlib.ExitStack() as locks:
+        for job in jobs:
+            if state_of(job, redo) != "finished":
+                try:
+                    job.folder.path.mkdir(parents=True, exist_ok=True)
+                    locks.enter_context(FileLock(job.folder.path / _CLAIM, timeout=0))
+                except Timeout:
+                    raise InputError(f"{job.folder.path} is in use by another process.") from None
+                except OSError as error:
+                    raise InputError(
+                        f"Cannot write to {job.folder.path}: {error.strerror}."
+                    ) from None
+        for job in jobs:
+            if job.record.label in redo:
+                _empty(job.folder)
+        yield [job for job in jobs if state_of(job, redo) != "finished"]
+
+
+def _empty(folder: RunFolder) -> None:
+    # The checkpoint goes first, so that an interruption cannot leave old state under new settings.
+    for name in ("checkpoint/checkpoint.json", "run.json"):
+        (folder.path / name).unlink(missing_ok=True)
+    for name in ("checkpoint", "library"):
+        shutil.rmtree(folder.path / name, ignore_errors=True)

@@ -1,0 +1,143 @@
+"""Scoring policies: during a run, and from a library afterwards."""
+
+import dataclasses
+import io
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+from PIL import Image
+
+from repertoire.core import names
+from repertoire.core.errors import InputError, TrainingError
+from repertoire.core.files import write_atomically
+from repertoire.core.seeds import evaluation_seeds
+from repertoire.library.library import Library
+from repertoire.library.manifest import Trial
+from repertoire.library.policy import Policy
+from repertoire.tasks.adapter import Adapter
+from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum, task_from_entry
+from repertoire.tasks.episodes import Actor, Scoring, play
+from repertoire.tasks.profile import Survey, scoring_of, survey
+from repertoire.tasks.stepping import Stepper
+from repertoire.tasks.task import Task
+
+_MAX_FRAMES = 1000
+LibrarySource = Library | str | os.PathLike[str]
+
+
+class Outcome(NamedTuple):
+    score: float | None
+    mean_return: float
+    notice: str | None
+
+
+def run_trial(task: Task, actor: Actor, scoring: Scoring, trial: Trial) -> Outcome:
+    seeds = evaluation_seeds(trial.seed, task.name, trial.episodes)
+    played = play(task, actor, seeds, trial.max_steps)
+    notice = None
+    if played.cut_short.any():
+        notice = (
+            f"Task {task.name!r}: an evaluation episode had not ended after {trial.max_steps:,} "
+            "steps (eval_max_steps), so it was cut short."
+        )
+    return Outcome(scoring(played.returns, played.successes), float(played.returns.mean()), notice)
+
+
+def evaluate(
+    library: LibrarySource,
+    task: str | None = None,
+    *,
+    on: CurriculumSource | None = None,
+    episodes: int | None = None,
+) -> list[dict[str, Any]]:
+    """Score stored policies on their own tasks, or on every task of the curriculum `on`.
+
+    Building a task imports the modules that it names. Each result has `policy`, `task`, `score`,
+    `return` and `notice`. A policy whose spaces differ from a task's has neither score nor return.
+    """
+    opened = library if isinstance(library, Library) else Library.open(library)
+    if episodes is not None and not 1 <= episodes <= 10_000:
+        raise InputError(f"episodes must be from 1 to 10,000, not {episodes}.")
+    entries = opened.manifest.tasks if task is None else [opened.entry(task)]
+    others = [] if on is None else list(load_curriculum(on).tasks)
+    results = []
+    for entry in entries:
+        policy = opened.policy(entry.name)
+        trial = entry.trial.model_copy(update={"episodes": episodes or entry.trial.episodes})
+        if on is None:
+            own = _rebuild(opened, entry.name)
+            outcomes = {own.name: _trial_on(own, policy, trial, opened.details(own.name).scoring)}
+        else:
+            trial.episodes = episodes or max(trial.episodes, 10)
+            outcomes = {t.name: _trial_on(t.for_seed(trial.seed), policy, trial) for t in others}
+        results += [{"policy": entry.name, "task": name, **o} for name, o in outcomes.items()]
+    return results
+
+
+def _trial_on(
+    task: Task, policy: Policy, trial: Trial, scoring: Scoring | None = None
+) -> Mapping[str, Any]:
+    found = _tried(task)
+    if not _same_spaces(policy.adapter, found):
+        notice = f"Policies trained on other spaces cannot act in {task.name!r}: {found.spaces}."
+        return {"score": None, "return": None, "notice": notice}
+    scoring = scoring or scoring_of(task, found, trial.max_steps)
+    score, mean_return, cut = run_trial(task, policy, scoring, trial)
+    return {"score": score, "return": mean_return, "notice": cut}
+
+
+def _tried(task: Task) -> Survey:
+    try:
+        return survey(task, observation_scale=1)
+    except TrainingError as error:
+        raise InputError(str(error)) from error.__cause__
+
+
+def _same_spaces(adapter: Adapter, found: Survey) -> bool:
+    ours, theirs = adapter.actions, found.actions
+    alike = ours.shape == theirs.shape and ours.discrete == theirs.discrete
+    if alike and ours.discrete:
+        alike = np.array_equal(ours.choices, theirs.choices)
+    fields = (
+        [dataclasses.replace(field, dtype="") for field in layout.fields]
+        for layout in (adapter.observations, found.observations)
+    )
+    return alike and next(fields) == next(fields)
+
+
+def _rebuild(library: Library, name: str) -> Task:
+    trial = library.entry(name).trial
+    if trial.recipe is None:
+        raise InputError(
+            f"Only the script that trained {name!r} can build its environment. Pass the tasks: "
+            "repertoire.evaluate(library, on=curriculum), or --on FILE."
+        )
+    if trial.folder:
+        names.make_importable(Path(trial.folder))
+    return task_from_entry({**trial.recipe, "name": name})
+
+
+def record_gif(library: Library, name: str, path: Path) -> None:
+    """Film the first evaluation episode of a task, up to `_MAX_FRAMES` steps."""
+    task, trial = _rebuild(library, name), library.entry(name).trial
+    frames: list[Image.Image] = []
+    rates = []
+
+    def watch(stepper: Stepper) -> None:
+        frame: Any = stepper.env.render()
+        if not isinstance(frame, np.ndarray):
+            raise InputError("it does not render in the mode rgb_array")
+        frames.append(Image.fromarray(frame).convert("RGB").quantize())
+        rates.append(stepper.env.metadata.get("render_fps") or 30)
+
+    seeds = evaluation_seeds(trial.seed, name, 1)
+    try:
+        play(task, library.policy(name), seeds, min(trial.max_steps, _MAX_FRAMES), watch)
+    except TrainingError as error:
+        raise InputError(f"Cannot film it. {error}") from error.__cause__
+    content, pause = io.BytesIO(), max(1000 / rates[0], 20)
+    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=pause, loop=0)
+    write_atomically(path, content.getvalue())

@@ -1,0 +1,136 @@
+"""Running jobs in local processes, one single-threaded process each."""
+
+import contextlib
+import multiprocessing.connection
+import os
+import signal
+import subprocess
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import cloudpickle
+
+from repertoire.core.errors import InputError
+from repertoire.experiment.attempt import record_failure
+from repertoire.experiment.events import Ended, Event
+from repertoire.experiment.plan import Job
+from repertoire.experiment.worker import STOP_SIGNALS
+
+Listener = Callable[[Job, Event], None]
+
+
+def cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+
+
+def worker_environment() -> dict[str, str]:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repertoire"
+    defaults = {
+        "JAX_COMPILATION_CACHE_DIR": str(cache),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
+        # So that several runs can share a GPU.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    }
+    # One thread is faster on networks this small, and keeps results independent of the cores.
+    threads = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    return defaults | dict(os.environ) | dict.fromkeys(threads, "1")
+
+
+def pack(job: Job) -> bytes:
+    """The job for another process. Lambdas and a script's own classes travel by value."""
+    try:
+        return cloudpickle.dumps(job)
+    except Exception as error:
+        raise InputError(
+            f"The tasks or method cannot be sent to a worker process: {error}. Build open files, "
+            "sockets and the like inside the environment, or use --debug."
+        ) from None
+
+
+@contextlib.contextmanager
+def catching_stops() -> Iterator[list[int]]:
+    """Collect Ctrl-C and SIGTERM in a list, in place of dying. A second Ctrl-C does interrupt."""
+    stops: list[int] = []
+
+    def note(number: int, _: Any) -> None:
+        if number == signal.SIGINT and number in stops:
+            raise KeyboardInterrupt
+        stops.append(number)
+
+    in_main = threading.current_thread() is threading.main_thread()
+    earlier = {number: signal.signal(number, note) for number in STOP_SIGNALS if in_main}
+    try:
+        yield stops
+    finally:
+        for number, handler in earlier.items():
+            signal.signal(number, handler)
+
+
+class _Worker:
+    def __init__(self, job: Job) -> None:
+        self.job, self.told_to_stop = job, False
+        self.connection, theirs = multiprocessing.Pipe()
+        # A new interpreter, since JAX does not survive a fork. Unlike multiprocessing's spawn, this
+        # does not run the user's script again. Signals wait until the worker can handle them.
+        command = [sys.executable, "-P", "-m", "repertoire.experiment.worker", str(theirs.fileno())]
+        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
+        try:
+            self.process = subprocess.Popen(
+                command,
+                stdin=subprocess.DEVNULL,
+                env=worker_environment(),
+                pass_fds=[theirs.fileno()],
+            )
+        finally:
+            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
+            theirs.close()
+
+    def fileno(self) -> int:
+        return self.connection.fileno()
+
+    def send(self, message: Any) -> None:
+        # A dead worker is noticed when reading from it.
+        with contextlib.suppress(OSError):
+            self.connection.send(message)
+
+    def receive(self) -> Event:
+        try:
+            return self.connection.recv()
+        except (EOFError, OSError):
+            message = f"Its process died with status {self.process.wait()}. Repeat to resume."
+            record_failure(self.job.folder, message)
+            return Ended(message)
+
+    def close(self) -> None:
+        self.process.kill()
+        self.process.wait()
+        self.connection.close()
+
+
+def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[int]) -> None:
+    waiting, running = list(jobs), list[_Worker]()
+    try:
+        while running or (waiting and not stops):
+            free = 0 if stops else slots - len(running)
+            started = [_Worker(job) for job in waiting[:free]]
+            running, waiting = running + started, waiting[free:]
+            for worker in started:
+                worker.send((sys.path, pack(worker.job)))
+            ready: list[Any] = multiprocessing.connection.wait(running, timeout=0.1)  # type: ignore[type-var]
+            for worker in ready:
+                listen(worker.job, event := worker.receive())
+                if isinstance(event, Ended):
+                    running.remove(worker)
+                    worker.close()
+            for worker in running:
+                if stops and not worker.told_to_stop:
+                    worker.told_to_stop = True
+                    worker.send(stops[0])
+    finally:
+        for worker in running:
+            worker.close()

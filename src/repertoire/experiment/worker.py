@@ -1,0 +1,55 @@
+"""A process that trains one job, and ends when its parent does."""
+
+import os
+import pickle
+import signal
+import sys
+import threading
+import warnings
+from multiprocessing.connection import Connection
+
+from repertoire.experiment.events import Ended, Event
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def main(connection: Connection) -> None:
+    stops: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: stops.append(received))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    # A worker killed while caching leaves half a file, and JAX just compiles that code again.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+    def listen() -> None:
+        try:
+            while True:
+                stops.append(connection.recv())
+        except (EOFError, OSError):
+            # The parent is gone. Stopping dead is safe at any moment.
+            os._exit(1)
+
+    def emit(event: Event) -> None:
+        try:
+            connection.send(event)
+        except OSError:
+            os._exit(1)
+
+    # Imported here, so that a signal during the slow import is already handled.
+    from repertoire.experiment.attempt import attempt
+
+    try:
+        sys.path[:], content = connection.recv()
+    except (EOFError, OSError):
+        return
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        job = pickle.loads(content)
+    except Exception as error:
+        emit(Ended(f"A worker could not load the job: {type(error).__name__}: {error}"))
+    else:
+        emit(attempt(job, emit, stops))
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])))

@@ -1,0 +1,110 @@
+"""What a learner trains. A lifelong method supplies these, and the learner sees nothing else."""
+
+import abc
+from typing import Any, NamedTuple, Protocol, Self
+
+import equinox as eqx
+import jax
+import numpy as np
+import optax
+
+from repertoire.core.records import Record
+from repertoire.networks.distributions import Distribution
+from repertoire.networks.mlp import AbstractNetwork, AbstractStored, Array
+from repertoire.tasks.lanes import Experience
+
+Groups = dict[str, Any]
+"""Named groups of arrays. Each group has an optimiser state of its own."""
+
+
+class Rows(NamedTuple):
+    """PPO's training data, a row per step, as computed when it was collected."""
+
+    inputs: Any
+    allowed: Array
+    actions: Array
+    log_probability: Array
+    policy: Array
+    """The logits or means."""
+    log_std: Array
+    value: Array
+    advantage: Array
+    target: Array
+    """What the value should have been."""
+    surprise: Array
+    """The absolute temporal-difference error."""
+
+
+class Replay(NamedTuple):
+    """Old rows to join each minibatch: arrays start with (minibatches, rows)."""
+
+    rows: Rows
+    weights: Array
+    """Each row's share in the replayed loss. Zero leaves a row out without changing shapes."""
+
+
+class Judged(NamedTuple):
+    """A minibatch, with what the network now makes of it."""
+
+    rows: Rows
+    outputs: dict[str, Array]
+    policy: Distribution
+    fresh: Array
+    """Each row's weight in a mean over the fresh rows; 0 for replayed ones."""
+    replayed: Array
+
+
+class AbstractModel(eqx.Module, Record):
+    """A network as a pure function of `trainable` and of its other, frozen, fields.
+
+    Frozen values never reach the optimiser. Code is compiled again only when shapes change.
+    """
+
+    trainable: eqx.AbstractVar[Groups]
+
+    @abc.abstractmethod
+    def network(self) -> AbstractNetwork: ...
+
+    def stored(self) -> AbstractStored:
+        """The policy as it acts now, in NumPy arrays."""
+        return jax.device_get(materialise(self))
+
+    def prepare(self, inputs: np.ndarray) -> Any:
+        """What the network reads for (rows, inputs): the place for frozen work, done only once."""
+        return inputs
+
+    def penalty(self) -> Array:
+        """Added to the loss."""
+        return 0.0
+
+    def extra_loss(self, batch: Judged) -> Array:
+        """Added to PPO's loss."""
+        return 0.0
+
+    def restrict(self, changes: Groups) -> Groups:
+        """Zero the gradients and updates of the elements that must not move."""
+        return changes
+
+    def optimiser(self, group: str) -> optax.GradientTransformation | None:
+        """A group's own optimiser, in place of the learner's."""
+        return None
+
+    def having(self, trainable: Groups) -> Self:
+        return eqx.tree_at(lambda model: model.trainable, self, trainable)
+
+
+@jax.jit
+def materialise(model: AbstractModel) -> Any:
+    """The model's network, built once so that many steps can use it."""
+    return model.network()
+
+
+class Agent(Protocol):
+    """A method, as a learner sees it."""
+
+    models: dict[str, Any]
+    """`actor`, and on SAC `critic1` and `critic2`."""
+
+    def bonus(self, experience: Experience) -> np.ndarray | None: ...
+
+    def replay(self, experience: Experience, minibatches: int, size: int) -> Replay | None: ...

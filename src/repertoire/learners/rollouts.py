@@ -1,0 +1,163 @@
+"""Collecting PPO's rollouts, from a table inside `jit` or from Gymnasium environments."""
+
+import functools
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from repertoire.core.records import Record
+from repertoire.learners.base import ActiveTask
+from repertoire.learners.model import AbstractModel, materialise
+from repertoire.networks.distributions import distribution
+from repertoire.networks.mlp import AbstractNetwork, Array
+from repertoire.tasks.lanes import Experience, Lanes, LanesState
+from repertoire.tasks.profile import table_of
+
+_CHUNK = 64
+_LEAST_STATES = 4096
+"""Tables are padded to this, or a higher power of two, so that one compilation serves them all."""
+
+
+class Rollout(NamedTuple):
+    experience: Experience
+    inputs: Any
+    """As the model prepared them, (steps × lanes, …)."""
+    policy: Array
+    """Logits or means, (steps × lanes, outputs)."""
+    values: Array
+    """(steps, lanes)"""
+    next_values: Array
+
+
+@jax.jit
+def forward(network: AbstractNetwork, inputs: Any) -> dict[str, Array]:
+    return network(inputs)
+
+
+def take(tree: Any, index: Any) -> Any:
+    return jax.tree.map(lambda leaf: leaf[index], tree)
+
+
+class GymRollouts:
+    def __init__(self, active: ActiveTask, lanes: int, state: LanesState) -> None:
+        self._lanes = Lanes(active.task, active.adapter, lanes, state)
+        self.restarted, self.close = self._lanes.restarted, self._lanes.close
+
+    def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
+        adapter, network = self._lanes.adapter, materialise(model)
+        # Flattened once: on so few rows, walking the tree would cost more than the network.
+        leaves, structure = jax.tree.flatten((network, log_std, jnp.asarray(adapter.allowed[None])))
+        noises = iter(noise)
+
+        def act(inputs: np.ndarray) -> np.ndarray:
+            return np.asarray(_act(structure, leaves, model.prepare(inputs), next(noises)))
+
+        experience = self._lanes.collect(len(noise), act)
+        inputs, next_inputs = (
+            model.prepare(adapter.inputs(features.reshape(-1, features.shape[-1])))
+            for features in (experience.features, experience.next_features)
+        )
+        now, later = jax.device_get([forward(network, inputs), forward(network, next_inputs)])
+        values = (outputs["value"].reshape(noise.shape[:2]) for outputs in (now, later))
+        return Rollout(experience, inputs, now["policy"], *values)
+
+
+@functools.partial(jax.jit, static_argnums=0)
+def _act(structure: Any, leaves: list[Array], inputs: Any, noise: Array) -> Array:
+    network, log_std, allowed = jax.tree.unflatten(structure, leaves)
+    return distribution(network(inputs)["policy"], log_std, allowed).sample(noise)
+
+
+@dataclass
+class TableState(Record):
+    """Per lane."""
+
+    states: np.ndarray
+    clocks: np.ndarray
+    returns: np.ndarray
+
+    @classmethod
+    def start(cls, lanes: int) -> "TableState":
+        return cls(
+            np.zeros(lanes, np.int32), np.zeros(lanes, np.int32), np.zeros(lanes, np.float32)
+        )
+
+
+class _Rules(NamedTuple):
+    next_state: Array
+    reward: Array
+    terminated: Array
+    shows: Array
+    time_limit: Array
+    reward_decay: Array
+
+
+class TableRollouts:
+    """The network is run once on each distinct observation, and a step is then a look-up."""
+
+    restarted = False
+
+    def __init__(self, active: ActiveTask, state: TableState) -> None:
+        table = table_of(active.task)
+        self._adapter, self._state, self._shows = active.adapter, state, table.shows
+        self._capacity = max(_LEAST_STATES, 1 << (len(table.shows) - 1).bit_length())
+        arrays = table.next_state, table.reward.astype(np.float32), table.terminated, table.shows
+        padded = (_padded(array, self._capacity) for array in arrays)
+        clock = np.int32(table.time_limit), np.float32(table.reward_decay)
+        self._rules = jax.device_put(_Rules._make((*padded, *clock)))
+        features = np.stack([self._adapter.observations.encode(o) for o in table.observations])
+        self._features = _padded(features, -(-len(features) // _CHUNK) * _CHUNK)
+        self._inputs = self._adapter.inputs(self._features)
+        self._prepared: Any = None
+
+    def close(self) -> None:
+        pass
+
+    def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
+        if self._prepared is None:
+            self._prepared = model.prepare(self._inputs)
+        network, state = materialise(model), self._state
+        chunks = (slice(first, first + _CHUNK) for first in range(0, len(self._inputs), _CHUNK))
+        outputs = jax.device_get([forward(network, take(self._prepared, c)) for c in chunks])
+        policy, values = (
+            np.concatenate([o[head] for o in outputs]) for head in ("policy", "value")
+        )
+        lanes = state.states, state.clocks, state.returns
+        logits = _padded(policy, self._capacity)
+        lanes, steps = jax.device_get(
+            _walk(self._rules, logits, self._adapter.allowed, lanes, noise)
+        )
+        state.states, state.clocks, state.returns = lanes
+        seen, seen_next, *outcomes = steps
+        features = self._features[seen], self._features[seen_next]
+        experience = Experience(*features, *outcomes, np.zeros(seen.shape, bool))
+        inputs = take(self._prepared, seen.ravel())
+        return Rollout(
+            experience, inputs, policy[seen.ravel()], values[seen, 0], values[seen_next, 0]
+        )
+
+
+@jax.jit
+def _walk(rules: _Rules, logits: Array, allowed: Array, lanes: Any, noise: Array) -> Any:
+    def step(lanes: Any, gumbel: Array) -> tuple[Any, Any]:
+        states, clocks, returns = lanes
+        seen = rules.shows[states]
+        actions = distribution(logits[seen], None, allowed[None]).sample(gumbel)
+        move = states, actions[:, 0]
+        states, clocks = rules.next_state[move], clocks + 1
+        rewards = rules.reward[move] * (1 - rules.reward_decay * clocks)
+        terminated, truncated = rules.terminated[move], clocks >= rules.time_limit
+        lanes = states, clocks, returns + rewards
+        row = seen, rules.shows[states], actions, rewards, terminated, truncated, lanes[-1]
+        return tuple(jnp.where(terminated | truncated, 0, value) for value in lanes), row
+
+    return jax.lax.scan(step, lanes, noise)
+
+
+def _padded(array: np.ndarray, length: int) -> np.ndarray:
+    padded = np.zeros((length, *array.shape[1:]), array.dtype)
+    padded[: len(array)] = array
+    return padded

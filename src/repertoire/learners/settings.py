@@ -1,0 +1,121 @@
+"""The learners' settings. The defaults are for users' own tasks; benchmarks take a preset."""
+
+from typing import Any, ClassVar, Literal, Self
+
+from pydantic import Field, model_validator
+
+from repertoire.core.settings import Count, NonNegative, Number, Positive, Settings, Share, Whole
+
+_MAX_WIDTH = 8192
+
+
+class _Shared(Settings):
+    shape: ClassVar[tuple[str, ...]]
+    """The settings that a library fixes."""
+
+    hidden: tuple[Count, ...] = Field(min_length=1, max_length=32)
+    discount: Share = 0.99
+
+    @model_validator(mode="after")
+    def _narrow_enough(self) -> Self:
+        if max(self.hidden) > _MAX_WIDTH:
+            raise ValueError(f"learner.hidden is limited to {_MAX_WIDTH} units a layer")
+        return self
+
+
+class PPOSettings(_Shared):
+    shape = ("hidden",)
+
+    name: Literal["ppo"] = "ppo"
+    hidden: tuple[Count, ...] = Field((200, 200, 200), min_length=1, max_length=32)
+    """The widths of the trunk, which the policy and the value share."""
+    environments: Count = Field(4, le=4096)
+    """Copies of the task that are stepped together."""
+    rollout: Count = Field(128, le=100_000)
+    """Steps in each copy per iteration."""
+    epochs: Count = 4
+    minibatch: Count = 64
+    optimiser: Literal["rmsprop", "adam"] = "adam"
+    learning_rate: Positive = 3e-4
+    anneal: bool = True
+    """Lower the learning rate linearly to zero over each task."""
+    gae_lambda: Share = 0.95
+    value_target: Literal["return", "gae"] = "gae"
+    """The bootstrapped discounted return, or the advantage plus the old value."""
+    clip: Positive = 0.2
+    max_gradient_norm: Positive = 5.0
+    entropy_weight: NonNegative = 0.01
+    initial_log_std: Number = -0.5
+    """Of continuous actions, which run from −1 to 1."""
+    scale_rewards: bool = True
+    """Divide rewards by the root mean square of the task's discounted return."""
+    bootstrap_truncation: bool = True
+    """If false, a time limit counts as a terminal state."""
+
+    @property
+    def iteration_steps(self) -> int:
+        return self.environments * self.rollout
+
+    @model_validator(mode="after")
+    def _whole_minibatches(self) -> Self:
+        if self.iteration_steps % self.minibatch:
+            raise ValueError(
+                f"learner.minibatch ({self.minibatch}) must divide learner.environments × "
+                f"learner.rollout ({self.iteration_steps})"
+            )
+        return self
+
+
+class SACSettings(_Shared):
+    shape = ("hidden", "layer_norm")
+
+    name: Literal["sac"] = "sac"
+    hidden: tuple[Count, ...] = Field((256, 256), min_length=1, max_length=32)
+    """The widths of the actor and of each critic."""
+    layer_norm: bool = True
+    """LayerNorm and tanh, then leaky ReLU, as in Continual World. If false, ReLU throughout."""
+    learning_rate: Positive = 1e-3
+    batch: Count = Field(128, le=100_000)
+    buffer: Count = 1_000_000
+    target_smoothing: Share = 0.005
+    random_steps: Whole = 1000
+    """Steps of uniformly random actions at a task's start."""
+    update_after: Whole = 1000
+    block_steps: Count = 50
+    """Steps between blocks of updates."""
+    block_updates: Count = Field(50, le=10_000)
+    iteration_steps: Count = 1000
+    """Steps between a method's turns, such as embedding and retrieval."""
+    initial_temperature: Positive = 1.0
+    target_entropy: Number = -1.0
+    """Per entry of the action."""
+
+    @model_validator(mode="after")
+    def _whole_blocks(self) -> Self:
+        if self.iteration_steps % self.block_steps:
+            raise ValueError(
+                f"learner.block_steps ({self.block_steps}) must divide learner.iteration_steps "
+                f"({self.iteration_steps})"
+            )
+        return self
+
+
+LearnerSettings = PPOSettings | SACSettings
+LEARNER_SETTINGS: dict[str, type[LearnerSettings]] = {"ppo": PPOSettings, "sac": SACSettings}
+
+_PAPER = {
+    # The paper's Table 5 says eight epochs. Its code runs one, and so matches its scores better.
+    "epochs": 1,
+    "minibatch": 8,
+    "optimiser": "rmsprop",
+    "learning_rate": 1.5e-4,
+    "anneal": False,
+    "gae_lambda": 0.99,
+    "value_target": "return",
+    "clip": 0.1,
+    "scale_rewards": False,
+}
+PPO_PRESETS: dict[str, dict[str, Any]] = {
+    "tuned": {**_PAPER, "epochs": 4, "minibatch": 64, "learning_rate": 6e-4},
+    "paper": _PAPER,
+}

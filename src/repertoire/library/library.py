@@ -1,0 +1,165 @@
+"""A folder of learned policies."""
+
+import os
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+from filelock import FileLock
+
+from repertoire.core.errors import InputError, unknown
+from repertoire.core.files import write_atomically
+from repertoire.core.records import Record
+from repertoire.core.store import Store
+from repertoire.library.export import to_onnx
+from repertoire.library.manifest import Entry, Manifest
+from repertoire.library.policy import Policy
+from repertoire.networks import columns  # noqa: F401  (it defines kinds of stored policy)
+from repertoire.networks.masks import Mask, PackedMask
+from repertoire.networks.mlp import AbstractStored
+from repertoire.similarity.retrieval import cosines
+from repertoire.tasks.adapter import Adapter
+from repertoire.tasks.episodes import Scoring
+
+Shared = TypeVar("Shared")
+
+
+@dataclass(frozen=True)
+class Details(Record):
+    adapter: Adapter
+    scoring: Scoring
+    embedding: np.ndarray | None
+
+
+class Library:
+    """Stored policies, in the order they were learned. Opening one never runs code from it."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path, self.manifest = path, manifest
+        self._store = Store(path, built_in_only=True)
+        self._loaded: dict[str, Any] = {}
+
+    @classmethod
+    def open(cls, path: str | os.PathLike[str]) -> "Library":
+        """Open a library, checking every file against its checksum."""
+        library = cls(Path(path), Manifest.read(Path(path)))
+        library._store.reachable(library.manifest.files, verify=True)
+        return library
+
+    def __repr__(self) -> str:
+        return f"<Library of {len(self.tasks)} tasks at {self.path}>"
+
+    @property
+    def tasks(self) -> list[str]:
+        return [entry.name for entry in self.manifest.tasks]
+
+    def policy(self, task: str) -> Policy:
+        """The task's policy: a function from a raw observation to an action."""
+        return Policy(self.stored(task), self.details(task).adapter, self.manifest.learner)
+
+    def similarities(self) -> np.ndarray:
+        """The cosine between every two tasks' embeddings, in the order of `tasks`."""
+        embeddings = [self.details(task).embedding for task in self.tasks]
+        for task, embedding in zip(self.tasks, embeddings, strict=True):
+            if embedding is None:
+                raise InputError(f"Task {task!r} was stored without an embedding.")
+        stacked = np.array(embeddings)
+        return np.array([cosines(embedding, stacked) for embedding in stacked])
+
+    def export(self, task: str, path: str | os.PathLike[str]) -> None:
+        """Write the task's policy as a batched ONNX model that needs only onnxruntime."""
+        write_atomically(Path(path), to_onnx(self.policy(task)))
+
+    def compress(self, path: str | os.PathLike[str], threshold: float = 0.5) -> "Library":
+        """Write a copy with two bits a score, in which every task acts exactly as it does here."""
+        out = Path(path)
+        if out.exists() and (not out.is_dir() or any(out.iterdir())):
+            raise InputError(f"{out} already exists. Give a new or empty folder.")
+        if not 0 <= threshold < np.inf:
+            raise InputError(f"The threshold must be 0 or more, not {threshold}.")
+        packed = {task: self._packed(task, threshold) for task in self.tasks}
+        copy = self.copy_to(out)
+        for task, mask in packed.items():
+            copy.replace(task, mask)
+        copy.manifest.growing = False
+        copy.save()
+        copy.prune()
+        return copy
+
+    def remove(self, task: str) -> None:
+        """Drop a task so that it can be learned again. The other tasks' files do not change."""
+        with FileLock(self.path / ".lock"):
+            self.manifest = Manifest.read(self.path)
+            if self.manifest.growing:
+                raise InputError(f"{self.path} belongs to an unfinished run. Finish that first.")
+            self.manifest.tasks.remove(self.entry(task))
+            self.save()
+            self.prune()
+
+    def entry(self, task: str) -> Entry:
+        for entry in self.manifest.tasks:
+            if entry.name == task:
+                return entry
+        raise unknown("task", task, self.tasks)
+
+    def stored(self, task: str) -> AbstractStored:
+        return self._load(self.entry(task).policy)
+
+    def details(self, task: str) -> Details:
+        return self._load(self.entry(task).details)
+
+    def size(self, task: str | None = None) -> int:
+        """The bytes on disk of the whole library, or of the file with one task's policy."""
+        keys = [self.entry(task).policy] if task else self._store.reachable(self.manifest.files)
+        return sum(self._store.path(key).stat().st_size for key in keys)
+
+    def shared(self, name: str, make: Callable[[], Shared]) -> Shared:
+        """Something that all tasks use, such as the backbone. `make` runs if it is not yet here."""
+        if name not in self.manifest.shared:
+            self.share(name, make())
+        return self._load(self.manifest.shared[name])
+
+    def share(self, name: str, value: Any) -> None:
+        self.manifest.shared[name] = self._store.put(value)
+
+    def add(self, stored: AbstractStored, details: Details, **entry: Any) -> None:
+        keys = {"policy": self._store.put(stored), "details": self._store.put(details)}
+        self.manifest.tasks.append(Entry(**keys, **entry))
+
+    def replace(self, task: str, stored: AbstractStored) -> None:
+        self.entry(task).policy = self._store.put(stored)
+
+    def save(self) -> None:
+        """Publish the changes. Until then, a reader sees the library as it was."""
+        self.manifest.write(self.path)
+
+    def prune(self) -> None:
+        """Delete the files that the library no longer lists."""
+        files = set(self.manifest.files)
+        self._store.prune(files)
+        self._loaded = {key: value for key, value in self._loaded.items() if key in files}
+
+    def copy_to(self, path: Path) -> "Library":
+        """An unsaved copy."""
+        copy = Library(path, self.manifest.model_copy(deep=True))
+        path.mkdir(parents=True, exist_ok=True)
+        for key in self._store.reachable(self.manifest.files):
+            write_atomically(copy._store.path(key), self._store.read(key))
+        return copy
+
+    def _packed(self, task: str, threshold: float) -> PackedMask:
+        mask = self.stored(task)
+        if isinstance(mask, Mask) and not mask.continuous:
+            return PackedMask.ternary(mask, threshold, exact=True)
+        if isinstance(mask, PackedMask):
+            return mask
+        method = self.entry(task).method
+        raise InputError(f"Only binary masks compress, and {method} did not store {task!r} as one.")
+
+    def _load(self, key: str) -> Any:
+        # Filled only by reading, so what is evaluated is what reached the disk.
+        if key not in self._loaded:
+            self._loaded[key] = self._store.get(key)
+        return self._loaded[key]

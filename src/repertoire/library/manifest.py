@@ -1,0 +1,88 @@
+"""`library.json`: what a library holds, and in which files."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+from pydantic import BaseModel
+
+from repertoire.core.errors import InputError
+from repertoire.core.files import read_versioned_json, write_json
+from repertoire.core.settings import validate
+from repertoire.core.store import checksum
+from repertoire.tasks.adapter import Sizes
+
+FORMAT = 1
+NAME = "library.json"
+
+
+class Trial(BaseModel):
+    """How the run evaluated a task, so that `eval` can do the same."""
+
+    recipe: dict[str, Any] | None
+    """The task in a curriculum file's terms; None if only the user's script can build it."""
+    folder: str | None
+    """Where the user's modules were."""
+    seed: int
+    episodes: int
+    max_steps: int
+
+
+class Entry(BaseModel):
+    name: str
+    method: str
+    policy: str
+    """The checksum that names the policy's file."""
+    details: str
+    """Likewise for its scaling, spaces, scoring and embedding."""
+    trial: Trial
+    score: float | None
+    """At the end of its training."""
+    mean_return: float
+    priors: dict[str, float] = {}
+    notes: dict[str, Any] = {}
+    """What the method recorded with it."""
+
+
+class Manifest(BaseModel):
+    format: int = FORMAT
+    learner: str
+    network: dict[str, Any]
+    """The learner's settings that fix the networks' shape."""
+    sizes: Sizes
+    growing: bool = False
+    """Whether an unfinished run still needs these files."""
+    shared: dict[str, str] = {}
+    tasks: list[Entry] = []
+
+    @classmethod
+    def read(cls, folder: Path) -> "Manifest":
+        path = folder / NAME
+        if not path.is_file():
+            nearby = (
+                found for stars in ("", "*/", "*/*/") for found in folder.glob(f"{stars}library")
+            )
+            inner = min(nearby, default=None)
+            hint = f" Did you mean {inner}?" if inner else ""
+            raise InputError(f"{folder} is not a library: it has no {NAME}.{hint}")
+        content = read_versioned_json(path, FORMAT)
+        if content.pop("checksum", None) != _checksum(content):
+            raise InputError(f"{path} is damaged: it does not match its checksum.")
+        return validate(cls, content, f"{path} is damaged: ")
+
+    def write(self, folder: Path) -> None:
+        folder.mkdir(parents=True, exist_ok=True)
+        write_json(folder / NAME, {**self.model_dump(mode="json"), "checksum": self.checksum})
+
+    @property
+    def checksum(self) -> str:
+        return _checksum(self.model_dump(mode="json"))
+
+    @property
+    def files(self) -> list[str]:
+        per_task = (key for task in self.tasks for key in (task.policy, task.details))
+        return [*self.shared.values(), *per_task]
+
+
+def _checksum(content: dict[str, Any]) -> str:
+    return checksum(json.dumps(content, sort_keys=True).encode())

@@ -1,0 +1,142 @@
+"""An array namespace that records an ONNX graph, so that networks export by being called."""
+
+import operator
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+_OPSET, _IR_VERSION = 18, 8
+
+
+class Value:
+    """A tensor in the graph. `example` has its type and, for one row, its shape."""
+
+    def __init__(self, graph: "Graph", name: str, example: np.ndarray) -> None:
+        self.graph, self.name, self.example = graph, name, example
+        self.shape = example.shape
+
+    def __array_namespace__(self) -> "Graph":
+        return self.graph
+
+    def _binary(self, kind: str, compute: Callable[..., Any], other: Any) -> "Value":
+        return self.graph.node(kind, compute, self, self.graph.like(other, self))
+
+    def __add__(self, other: Any) -> "Value":
+        return self._binary("Add", operator.add, other)
+
+    def __sub__(self, other: Any) -> "Value":
+        return self._binary("Sub", operator.sub, other)
+
+    def __mul__(self, other: Any) -> "Value":
+        return self._binary("Mul", operator.mul, other)
+
+    def __truediv__(self, other: Any) -> "Value":
+        return self._binary("Div", operator.truediv, other)
+
+    def __matmul__(self, other: Any) -> "Value":
+        return self._binary("MatMul", operator.matmul, other)
+
+    def __gt__(self, other: Any) -> "Value":
+        return self._binary("Greater", operator.gt, other)
+
+
+class Graph:
+    def __init__(self) -> None:
+        self._nodes: list[onnx.NodeProto] = []
+        self._constants: list[onnx.TensorProto] = []
+        self._inputs: list[Value] = []
+
+    def input(self, name: str, shape: tuple[int, ...], dtype: str) -> Value:
+        self._inputs.append(Value(self, name, np.zeros((1, *shape), dtype)))
+        return self._inputs[-1]
+
+    def constant(self, values: Any, dtype: Any = None) -> Value:
+        value = Value(self, f"constant{len(self._constants)}", np.asarray(values, dtype))
+        self._constants.append(numpy_helper.from_array(value.example, value.name))
+        return value
+
+    def like(self, values: Any, other: Value) -> Value:
+        return values if isinstance(values, Value) else self.constant(values, other.example.dtype)
+
+    def node(self, kind: str, compute: Callable[..., Any], *inputs: Value, **options: Any) -> Value:
+        """Add an operator. `compute` does to the examples what it does, for the result's shape."""
+        name = f"{kind}{len(self._nodes)}"
+        self._nodes.append(helper.make_node(kind, [v.name for v in inputs], [name], **options))
+        with np.errstate(all="ignore"):
+            return Value(self, name, np.asarray(compute(*(value.example for value in inputs))))
+
+    def finish(self, name: str, output: Value) -> bytes:
+        self._nodes.append(helper.make_node("Identity", [output.name], [name]))
+        inputs = [_signature(value.name, value.example) for value in self._inputs]
+        outputs = [_signature(name, output.example)]
+        graph = helper.make_graph(self._nodes, "policy", inputs, outputs, self._constants)
+        opsets = [helper.make_opsetid("", _OPSET)]
+        model = helper.make_model(
+            graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="repertoire"
+        )
+        onnx.checker.check_model(model, full_check=True)
+        return model.SerializeToString()
+
+    def asinh(self, x: Value) -> Value:
+        return self.node("Asinh", np.asinh, x)
+
+    def tanh(self, x: Value) -> Value:
+        return self.node("Tanh", np.tanh, x)
+
+    def exp(self, x: Value) -> Value:
+        return self.node("Exp", np.exp, x)
+
+    def sqrt(self, x: Value) -> Value:
+        return self.node("Sqrt", np.sqrt, x)
+
+    def equal(self, x: Value, other: Any) -> Value:
+        return self.node("Equal", np.equal, x, self.like(other, x))
+
+    def clip(self, x: Value, low: Any, high: Any) -> Value:
+        raised = self.node("Max", np.maximum, x, self.like(low, x))
+        return self.node("Min", np.minimum, raised, self.like(high, x))
+
+    def where(self, condition: Value, x: Value, otherwise: Any) -> Value:
+        return self.node("Where", np.where, condition, x, self.like(otherwise, x))
+
+    def astype(self, x: Value, dtype: Any) -> Value:
+        kind = helper.np_dtype_to_tensor_dtype(np.dtype(dtype))
+        return self.node("Cast", lambda a: a.astype(dtype), x, to=kind)
+
+    def reshape(self, x: Value, shape: Sequence[int]) -> Value:
+        return self.node("Reshape", np.reshape, x, self.constant(shape, np.int64))
+
+    def expand_dims(self, x: Value, axis: int) -> Value:
+        axes = self.constant([axis], np.int64)
+        return self.node("Unsqueeze", lambda a, _: np.expand_dims(a, axis), x, axes)
+
+    def take(self, x: Value, index: Any, axis: int) -> Value:
+        chosen = self.constant(index, np.int64)
+        return self.node("Gather", lambda a, i: np.take(a, i, axis), x, chosen, axis=axis)
+
+    def concat(self, parts: Sequence[Value], axis: int) -> Value:
+        return self.node("Concat", lambda *arrays: np.concat(arrays, axis), *parts, axis=axis)
+
+    def argmax(self, x: Value, axis: int) -> Value:
+        return self.node("ArgMax", lambda a: a.argmax(axis), x, axis=axis, keepdims=0)
+
+    def sum(self, x: Value, axis: int, keepdims: bool = False) -> Value:
+        return self._reduce("ReduceSum", x, axis, keepdims)
+
+    def mean(self, x: Value, axis: int, keepdims: bool = False) -> Value:
+        return self._reduce("ReduceMean", x, axis, keepdims)
+
+    def max(self, x: Value, axis: int, keepdims: bool = False) -> Value:
+        return self._reduce("ReduceMax", x, axis, keepdims)
+
+    def _reduce(self, kind: str, x: Value, axis: int, keep: bool) -> Value:
+        axes = self.constant([axis], np.int64)
+        return self.node(kind, lambda a, _: a.max(axis, keepdims=keep), x, axes, keepdims=int(keep))
+
+
+def _signature(name: str, example: np.ndarray) -> onnx.ValueInfoProto:
+    kind = helper.np_dtype_to_tensor_dtype(example.dtype)
+    return helper.make_tensor_value_info(name, kind, ["batch", *example.shape[1:]])

@@ -1,0 +1,162 @@
+"""Policies as masks over a frozen random network (Nath et al. 2026, section 3 and Appendix A)."""
+
+import abc
+from typing import ClassVar
+
+import equinox as eqx
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from repertoire.core.records import Record
+from repertoire.networks.mlp import MLP, AbstractStored, Architecture, Array, Layers
+
+_LEAST_NORM = 1e-8
+
+
+class Backbone(eqx.Module, Record):
+    """Weights of ±√(2/inputs) that never train."""
+
+    own_file: ClassVar[bool] = True
+
+    weights: Layers
+    leak: float = eqx.field(static=True, default=0.0)
+
+    @classmethod
+    def draw(cls, architecture: Architecture, rng: np.random.Generator) -> "Backbone":
+        weights = {
+            name: (rng.choice([-1, 1], shape) * np.sqrt(2 / shape[1])).astype(np.float32)
+            for name, shape in architecture.shapes.items()
+        }
+        return cls(weights, architecture.leak)
+
+    def new_scores(self, rng: np.random.Generator) -> Layers:
+        shapes = sorted((name, weight.shape) for name, weight in self.weights.items())
+        return {
+            name: (rng.uniform(-1, 1, shape) / np.sqrt(shape[1])).astype(np.float32)
+            for name, shape in shapes
+        }
+
+    def gated(self, gates: Layers, norm: dict[str, Array]) -> MLP:
+        weights = {name: weight * gates[name] for name, weight in self.weights.items()}
+        return MLP(weights, norm=norm, leak=self.leak)
+
+
+@jax.custom_jvp
+def straight_through(value: Array, source: Array) -> Array:
+    """`value`, with the gradient that `source` would have."""
+    return value
+
+
+@straight_through.defjvp
+def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
+    return primals[0], tangents[1]
+
+
+def gate(scores: Array, continuous: bool = False) -> Array:
+    """1[scores > 0], or max(scores, 0) if continuous, with the identity as its gradient.
+
+    The paper's Equation 1 has ≥. Its code has >, so that a ternary zero is off.
+    """
+    return straight_through(jnp.where(scores > 0, scores if continuous else 1.0, 0.0), scores)
+
+
+def unit(scores: Array) -> Array:
+    """One layer's scores at Frobenius norm 1. Under JAX, its gradient is the identity."""
+    xp = scores.__array_namespace__()
+    scaled = scores * (1 / xp.maximum(xp.sqrt(xp.sum(scores * scores)), _LEAST_NORM))
+    return scaled if xp is np else straight_through(scaled, scores)
+
+
+class AbstractMask(AbstractStored):
+    backbone: eqx.AbstractVar[Backbone]
+
+    @abc.abstractmethod
+    def prior(self) -> Layers:
+        """The scores that later tasks compose from."""
+
+
+class Mask(AbstractMask):
+    backbone: Backbone
+    scores: Layers
+    norm: dict[str, Array] = eqx.field(default_factory=dict)
+    continuous: bool = eqx.field(static=True, default=False)
+
+    def network(self) -> MLP:
+        gates = {n: np.maximum(s, 0) if self.continuous else s > 0 for n, s in self.scores.items()}
+        return self.backbone.gated(gates, self.norm)
+
+    def prior(self) -> Layers:
+        return self.scores
+
+
+class PackedMask(AbstractMask):
+    """A mask in one or two bits a score. It acts by `positive`, and composes from −1, 0 and 1."""
+
+    backbone: Backbone
+    positive: Layers
+    strong: Layers
+    """Whether a score is far enough from zero to count in a blend; empty if all do."""
+    norm: dict[str, Array] = eqx.field(default_factory=dict)
+
+    @classmethod
+    def binary(cls, mask: Mask) -> "PackedMask":
+        return cls(mask.backbone, _pack({n: s > 0 for n, s in mask.scores.items()}), {}, mask.norm)
+
+    @classmethod
+    def ternary(cls, mask: Mask, threshold: float, *, exact: bool) -> "PackedMask":
+        """Zero the scores within `threshold` times their layer's root mean square.
+
+        In the paper's form a zeroed score closes its gate, which changes the policy. The `exact`
+        form keeps every sign, and takes the same two bits.
+        """
+        scores = mask.scores
+        strong = {n: np.abs(s) > threshold * np.sqrt(np.mean(s * s)) for n, s in scores.items()}
+        positive = {name: (scores[name] > 0) & (exact | strong[name]) for name in scores}
+        return cls(mask.backbone, _pack(positive), _pack(strong), mask.norm)
+
+    def network(self) -> MLP:
+        return self.backbone.gated(self._unpack(self.positive), self.norm)
+
+    def prior(self) -> Layers:
+        positive, strong = self._unpack(self.positive), self._unpack(self.strong)
+        return {name: (2 * bits - 1) * strong.get(name, 1) for name, bits in positive.items()}
+
+    def _unpack(self, packed: Layers) -> Layers:
+        weights = self.backbone.weights
+        return {
+            name: np.unpackbits(bits, count=weights[name].size)
+            .reshape(weights[name].shape)
+            .astype(np.float32)
+            for name, bits in packed.items()
+        }
+
+
+def _pack(bits: Layers) -> Layers:
+    return {name: np.packbits(layer) for name, layer in bits.items()}
+
+
+class LowRank(AbstractStored):
+    """The backbone plus `up @ down` in each layer (LoRA, Hu et al. 2022)."""
+
+    backbone: Backbone
+    up: Layers
+    down: Layers
+
+    @classmethod
+    def nearest(cls, backbone: Backbone, changes: Layers, rank: int) -> "LowRank":
+        """The best approximation of `changes` at this rank."""
+        up, down = {}, {}
+        for name, change in changes.items():
+            u, values, vt = np.linalg.svd(change, full_matrices=False)
+            root, missing = np.sqrt(values[:rank]), max(rank - len(values), 0)
+            up[name] = np.pad(u[:, :rank] * root, ((0, 0), (0, missing)))
+            down[name] = np.pad(root[:, None] * vt[:rank], ((0, missing), (0, 0)))
+        return cls(backbone, up, down)
+
+    def changes(self) -> Layers:
+        return {name: up @ self.down[name] for name, up in self.up.items()}
+
+    def network(self) -> MLP:
+        weights = {n: self.backbone.weights[n] + change for n, change in self.changes().items()}
+        return MLP(weights, leak=self.backbone.leak)

@@ -1,0 +1,115 @@
+"""The plain network, and the description that a learner gives of the networks it needs.
+
+Networks compute through their input's array namespace. So one definition trains under JAX, acts
+under NumPy and exports to ONNX.
+"""
+
+import abc
+import itertools
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import equinox as eqx
+import numpy as np
+
+from repertoire.core.records import Record
+
+Array = Any
+"""A NumPy or JAX array, or a value in an ONNX graph."""
+Layers = dict[str, Array]
+"""One array per layer: `hidden0`, `hidden1`, … and then the heads."""
+
+_NORM_EPSILON = 1e-3
+
+
+class AbstractNetwork(eqx.Module, Record):
+    @abc.abstractmethod
+    def __call__(self, inputs: Any) -> dict[str, Array]:
+        """Each head's outputs, (rows, size), for (rows, inputs)."""
+
+
+class AbstractStored(eqx.Module, Record):
+    """One of the closed set of forms in which a library keeps a policy."""
+
+    @abc.abstractmethod
+    def network(self) -> AbstractNetwork: ...
+
+
+class MLP(AbstractNetwork, AbstractStored):
+    weights: Layers
+    """(outputs, inputs) each."""
+    biases: Layers = eqx.field(default_factory=dict)
+    norm: dict[str, Array] = eqx.field(default_factory=dict)
+    """`gain` and `shift`. With them the first layer is LayerNorm and tanh, as in Continual World."""
+    leak: float = eqx.field(static=True, default=0.0)
+    """The slope of the rectifier below zero."""
+
+    def network(self) -> "MLP":
+        return self
+
+    def __call__(self, inputs: Array) -> dict[str, Array]:
+        return self.heads(self.trunk(inputs))
+
+    def trunk(self, values: Array) -> Array:
+        for name in hidden_names(self.weights):
+            values = self.hidden(name, values)
+        return values
+
+    def heads(self, values: Array) -> dict[str, Array]:
+        return {name: self.linear(name, values) for name in self.weights if not is_hidden(name)}
+
+    def hidden(self, name: str, values: Array) -> Array:
+        values = self.linear(name, values)
+        xp = values.__array_namespace__()
+        if self.norm and name == "hidden0":
+            values = values - xp.mean(values, axis=-1, keepdims=True)
+            variance = xp.mean(values * values, axis=-1, keepdims=True)
+            values = values / xp.sqrt(variance + _NORM_EPSILON)
+            return xp.tanh(values * self.norm["gain"] + self.norm["shift"])
+        return xp.where(values > 0, values, values * self.leak if self.leak else 0.0)
+
+    def linear(self, name: str, values: Array) -> Array:
+        values = values @ self.weights[name].T
+        return values + self.biases[name] if name in self.biases else values
+
+
+def is_hidden(name: str) -> bool:
+    return name.startswith("hidden")
+
+
+def hidden_names(layers: Layers) -> list[str]:
+    return [f"hidden{number}" for number in range(sum(map(is_hidden, layers)))]
+
+
+@dataclass(frozen=True)
+class Architecture:
+    inputs: int
+    hidden: tuple[int, ...]
+    heads: dict[str, int]
+    layer_norm: bool = False
+    leak: float = 0.0
+    initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
+
+    @property
+    def shapes(self) -> dict[str, tuple[int, int]]:
+        """Each layer's (outputs, inputs)."""
+        widths = self.inputs, *self.hidden
+        trunk = {f"hidden{n}": (b, a) for n, (a, b) in enumerate(itertools.pairwise(widths))}
+        return trunk | {name: (size, widths[-1]) for name, size in self.heads.items()}
+
+    def new_norm(self) -> dict[str, Array]:
+        ones = np.ones(self.hidden[0], np.float32)
+        return {"gain": ones, "shift": 0 * ones} if self.layer_norm else {}
+
+    def new_weight(self, name: str, shape: tuple[int, int], rng: np.random.Generator) -> Array:
+        if self.initialiser == "glorot":
+            return (rng.uniform(-1, 1, shape) * np.sqrt(6 / sum(shape))).astype(np.float32)
+        q, r = np.linalg.qr(rng.normal(size=(max(shape), min(shape))))
+        q = q * np.sign(np.diag(r)) * (1 if is_hidden(name) else 1e-3)
+        return np.ascontiguousarray(q if shape[0] >= shape[1] else q.T, np.float32)
+
+    def new_mlp(self, rng: np.random.Generator) -> MLP:
+        shapes = self.shapes.items()
+        weights = {name: self.new_weight(name, shape, rng) for name, shape in shapes}
+        biases = {name: np.zeros(shape[0], np.float32) for name, shape in shapes}
+        return MLP(weights, biases, self.new_norm(), self.leak)

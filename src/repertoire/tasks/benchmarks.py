@@ -1,0 +1,153 @@
+"""The built-in curricula, with the settings that the AMSC paper uses on each."""
+
+import functools
+from collections.abc import Callable, Mapping
+from typing import Any, NamedTuple
+
+from repertoire.tasks.task import Task
+
+CT_PATHS = {"A": "01011010", "B": "11010101", "C": "00100110", "D": "10011100"}
+ROOM_FAMILIES = ("BallLava", "LavaBall", "KeyBoxSwap", "Identity")
+CW10 = (
+    "hammer",
+    "push-wall",
+    "faucet-close",
+    "push-back",
+    "stick-pull",
+    "handle-press-side",
+    "push",
+    "shelf-place",
+    "window-close",
+    "peg-unplug-side",
+)
+MT10 = (
+    "drawer-close",
+    "window-close",
+    "button-press-topdown",
+    "drawer-open",
+    "reach",
+    "window-open",
+    "door-open",
+    "push",
+    "peg-insert-side",
+    "pick-place",
+)
+
+
+class Benchmark(NamedTuple):
+    summary: str
+    tasks: Callable[[], list[Task]]
+    settings: Mapping[str, Any]
+
+
+def _ct_graphs(deepest: int) -> list[Task]:
+    return [
+        Task(
+            "repertoire/CTGraph-v0",
+            name=f"{family}-D{depth}",
+            kwargs={"depth": depth, "image_seed": seed, "goal": [int(b) for b in path[:depth]]},
+            score=(0, 1),
+        )
+        for depth in range(2, deepest + 1)
+        for seed, (family, path) in enumerate(CT_PATHS.items(), 1)
+    ]
+
+
+def _layout(family: int, seed: int) -> dict[str, int]:
+    return {"layout_seed": (841 + 4 * (seed - 86) + family) % 2**32}
+
+
+def _room_chains() -> list[Task]:
+    return [
+        Task(
+            "repertoire/RoomChain-v0",
+            name=f"{family}-R{rooms}",
+            kwargs={"rooms": rooms, "family": family},
+            kwargs_for_seed=functools.partial(_layout, number),
+            score="optimal",
+        )
+        for rooms in range(2, 6)
+        for number, family in enumerate(ROOM_FAMILIES)
+    ]
+
+
+def _meta_world(tasks: tuple[str, ...], suffix: str = "") -> list[Task]:
+    return [
+        Task(
+            "repertoire/MetaWorld-v0",
+            name=task + suffix,
+            kwargs={"task": task, "episode_length": 500},
+            score="success",
+        )
+        for task in tasks
+    ]
+
+
+_CT_GRAPH = {
+    "steps_per_task": 51_200,
+    "eval_every": 5120,
+    "observation_scale": 1 / 255,
+    "constant_input": False,
+    "learner": {"entropy_weight": 0.1},
+    "method": {"samples": 128, "retrieve_every": 1, "select_every": 10, "select_samples": 128},
+}
+_ROOM_CHAIN = {
+    "steps_per_task": 512_000,
+    "eval_every": 10_240,
+    "observation_scale": 1 / 10,
+    "constant_input": False,
+    # The reward depends on the clock, so the time limit is part of the task.
+    "learner": {"entropy_weight": 0.01, "bootstrap_truncation": False},
+    "method": {"samples": 1024, "retrieve_every": 5, "select_every": 25, "select_samples": 128},
+}
+_META_WORLD = {
+    "steps_per_task": 1_000_000,
+    "eval_every": 50_000,
+    "observation_scale": 1,
+    "constant_input": False,
+    "method": {"samples": 1000, "select_every": 1, "select_samples": 1000},
+}
+_CONTINUAL_WORLD_SAC = {
+    "name": "sac",
+    "hidden": [256] * 4,
+    "random_steps": 10_000,
+    "initial_temperature": 2.718281828459045,
+}
+_MULTI_TASK_SAC = {
+    "name": "sac",
+    "hidden": [400, 400],
+    "layer_norm": False,
+    "learning_rate": 3e-4,
+    "batch": 500,
+    "initial_temperature": 1,
+}
+
+BENCHMARKS = {
+    "ct8": Benchmark(
+        "CT-graph, 4 families at depths 2 and 3; a quick first run",
+        lambda: _ct_graphs(3),
+        _CT_GRAPH,
+    ),
+    "ct28": Benchmark("CT-graph, 4 families at depths 2 to 8", lambda: _ct_graphs(8), _CT_GRAPH),
+    "mg16": Benchmark("MiniGrid chains of 2 to 5 rooms, 4 families", _room_chains, _ROOM_CHAIN),
+    "cw10": Benchmark(
+        "Continual World: 10 Meta-World tasks, on SAC",
+        lambda: _meta_world(CW10),
+        {**_META_WORLD, "learner": _CONTINUAL_WORLD_SAC},
+    ),
+    "cw20": Benchmark(
+        "Continual World twice over",
+        lambda: _meta_world(CW10) + _meta_world(CW10, "-2"),
+        {**_META_WORLD, "learner": _CONTINUAL_WORLD_SAC},
+    ),
+    "mt10": Benchmark(
+        "Meta-World's MT10 from easy to hard, on SAC",
+        lambda: _meta_world(MT10),
+        {
+            **_META_WORLD,
+            "steps_per_task": 250_000,
+            "eval_every": 10_000,
+            "learner": _MULTI_TASK_SAC,
+        },
+    ),
+}

@@ -1,0 +1,74 @@
+"""Finding a curriculum by its name or its YAML file."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from repertoire.core import names
+from repertoire.core.errors import InputError, unknown
+from repertoire.core.settings import validate
+from repertoire.core.yaml_text import MAX_BYTES, parse_yaml
+from repertoire.tasks.benchmarks import BENCHMARKS
+from repertoire.tasks.curriculum import Curriculum
+from repertoire.tasks.protocol import RunSettings
+from repertoire.tasks.task import Task, TaskFields
+
+CurriculumSource = Curriculum | str | os.PathLike[str]
+
+
+class _TaskEntry(TaskFields):
+    env: str | None = None
+    factory: str | None = None
+
+
+class _File(RunSettings):
+    name: str | None = None
+    extends: str | None = None
+    tasks: list[Any] | None = None
+
+
+def load_curriculum(source: CurriculumSource) -> Curriculum:
+    if isinstance(source, Curriculum):
+        return source
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"A curriculum is a name, a file or a Curriculum, not {source!r:.80}.")
+    if isinstance(source, str) and source in BENCHMARKS:
+        return Curriculum(extends=source)
+    path = Path(source)
+    if not path.is_file():
+        if path.suffix or path.is_dir() or len(path.parts) > 1:
+            raise InputError(f"There is no curriculum file {path}.")
+        raise unknown("curriculum", str(source), BENCHMARKS)
+    with path.open("rb") as file:
+        content = parse_yaml(file.read(MAX_BYTES + 1), str(path))
+    names.make_importable(path.parent)
+    try:
+        return _curriculum(content, path)
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error.__cause__
+
+
+def _curriculum(content: Any, path: Path) -> Curriculum:
+    if not isinstance(content, dict):
+        raise InputError("A curriculum file is a mapping with a list of tasks under `tasks:`.")
+    file = validate(_File, content)
+    tasks = file.tasks and [_task(entry, n) for n, entry in enumerate(file.tasks, 1)]
+    settings = {key: content[key] for key in content.keys() - {"name", "extends", "tasks"}}
+    name, folder = file.name or path.stem, path.parent.resolve()
+    return Curriculum(tasks, name=name, extends=file.extends, folder=folder, **settings)
+
+
+def _task(entry: Any, number: int) -> Task | str:
+    try:
+        return entry if isinstance(entry, str) else task_from_entry(entry)
+    except InputError as error:
+        raise InputError(f"task {number}: {error}") from error.__cause__
+
+
+def task_from_entry(entry: Any) -> Task:
+    """A task from its mapping in a file. This imports the modules that it names."""
+    given = validate(_TaskEntry, entry)
+    if bool(given.env) == bool(given.factory):
+        raise InputError("Give either env or factory.")
+    fields = {key: getattr(given, key) for key in TaskFields.model_fields}
+    return Task(given.env or names.load(str(given.factory)), **{**fields, "name": given.name or ""})

@@ -1,0 +1,50 @@
+"""The settings of a run, apart from the learner's and the method's own."""
+
+from typing import Any, Literal
+
+from pydantic import Field, field_validator
+
+from repertoire.core.settings import Count, Positive, Settings, Whole
+from repertoire.tasks.observations import MAX_FEATURES
+
+MAX_OUTPUTS = 10_000
+
+
+class Reserve(Settings):
+    """Room in the networks for the larger spaces of tasks that a later run may add."""
+
+    observations: Whole = Field(0, le=MAX_FEATURES)
+    """Features of an observation, one-hot values included."""
+    actions: Whole = Field(0, le=MAX_OUTPUTS)
+    """Values of a discrete action, or entries of a continuous one."""
+    action_entries: Whole = Field(0, le=MAX_OUTPUTS)
+    """Entries of a MultiDiscrete action."""
+
+
+class RunSettings(Settings):
+    tasks: list[Any] | None = Field(None, min_length=1)
+    """The names of the tasks to train, in order; by default all."""
+    steps_per_task: Count = 102_400
+    """Environment steps per task, rounded up to whole iterations."""
+    eval_every: Count | None = None
+    """Steps between evaluations; by default a tenth of each task's budget."""
+    eval_episodes: Count = Field(10, le=10_000)
+    """Greedy episodes per evaluation."""
+    eval_earlier: Literal["task_end", "run_end", "always"] = "task_end"
+    """When finished tasks are evaluated again."""
+    eval_max_steps: Count = 10_000
+    """An evaluation episode that has not ended by then is cut short."""
+    observation_scale: Positive | None = None
+    """Multiply observations by this, in place of a measured scaling."""
+    constant_input: bool = True
+    """Add a constant 1 to the networks' input."""
+    reserve: Reserve = Reserve()
+    env: dict[str, Any] = Field(default_factory=dict)
+    """Arguments for every task's environment."""
+    learner: dict[str, Any] = Field(default_factory=dict)
+    method: dict[str, Any] = Field(default_factory=dict)
+
+    @field_validator("tasks", mode="before")
+    @classmethod
+    def _split(cls, tasks: Any) -> Any:
+        return [name.strip() for name in tasks.split(",")] if isinstance(tasks, str) else tasks

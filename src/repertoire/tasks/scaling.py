@@ -1,0 +1,74 @@
+"""Bringing features to the scale of 1, by a transform that is fixed before training.
+
+A prior is only useful on inputs scaled as it saw them. So statistics never move, and a task takes
+over an earlier task's wherever they suit it.
+"""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from repertoire.core.records import Record
+from repertoire.tasks.observations import Field, ObservationLayout
+
+_KNEE = np.float32(3)
+"""Values beyond this many deviations grow only logarithmically."""
+_TOLERANCE = 4
+"""How many times too wide or narrow, and how many deviations off, a shared scaling may be."""
+
+
+@dataclass(frozen=True)
+class Scaling(Record):
+    shift: np.ndarray
+    scale: np.ndarray
+    soften: bool
+    """Whether to tame values far outside those measured, which a trained policy often reaches."""
+
+    @classmethod
+    def fixed(cls, size: int, scale: float) -> "Scaling":
+        return cls(np.zeros(size, np.float32), np.full(size, scale, np.float32), soften=False)
+
+    @classmethod
+    def measure(cls, layout: ObservationLayout, features: np.ndarray) -> "Scaling":
+        """From `features` (rows, size) that a random policy met."""
+        edges = np.cumsum([field.size for field in layout.fields])[:-1]
+        parts = map(_centre_and_spread, layout.fields, np.split(features, edges, axis=1))
+        centre, spread = np.concatenate(list(parts), axis=1)
+        return cls(centre.astype(np.float32), (1 / spread).astype(np.float32), soften=True)
+
+    def __call__(self, features: Any) -> Any:
+        scaled = (features - self.shift) * self.scale
+        if not self.soften:
+            return scaled
+        return scaled.__array_namespace__().asinh(scaled / _KNEE) * _KNEE
+
+    def padded(self, size: int) -> "Scaling":
+        extra = 0, size - len(self.shift)
+        scale = np.pad(self.scale, extra, constant_values=1)
+        return Scaling(np.pad(self.shift, extra), scale, self.soften)
+
+    def or_earlier(self, earlier: Iterable["Scaling"]) -> "Scaling":
+        """The first of `earlier` that is close to this one, or else this one."""
+        for other in earlier:
+            if other.shift.shape == self.shift.shape:
+                stretch = np.maximum(other.scale / self.scale, self.scale / other.scale)
+                offset = np.abs(self.shift - other.shift) * other.scale
+                if max(stretch.max(), offset.max()) <= _TOLERANCE:
+                    return other
+        return self
+
+
+def _centre_and_spread(field: Field, values: np.ndarray) -> np.ndarray:
+    values = values.astype(np.float64)
+    zeros = np.zeros(field.size)
+    if field.categories or np.isin(values, (0, 1)).all():
+        return np.stack([zeros, zeros + 1])
+    if len(field.shape) > 1 and np.issubdtype(field.dtype, np.integer):
+        # An image's pixels share one scale, or rarely lit ones would drown the rest.
+        return np.stack([zeros, zeros + np.abs(values).max()])
+    mean, deviation = values.mean(axis=0), values.std(axis=0)
+    # A feature that never moved may still tell tasks apart, so it is not centred away.
+    moves = deviation > 1e-6 * np.abs(mean) + 1e-30
+    return np.where(moves, [mean, deviation], [zeros, np.maximum(np.abs(mean), 1)])

@@ -1,0 +1,165 @@
+"""One task: how to build its environment, how long to train, and how to score it."""
+
+import dataclasses
+import importlib
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import KW_ONLY, dataclass, field
+from typing import Any, Literal
+
+import gymnasium as gym
+from gymnasium.envs.registration import EnvSpec
+from pydantic import Field, field_validator
+
+from repertoire.core import names
+from repertoire.core.errors import InputError
+from repertoire.core.settings import Count, Number, Settings, validate
+
+Score = tuple[float, float] | Literal["success", "optimal"] | None
+
+
+class TaskFields(Settings):
+    """The plain fields of a task, as a file or a `Task` gives them."""
+
+    name: str | None = Field(None, min_length=1, max_length=200)
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+    wrappers: list[Any] = Field(default_factory=list)
+    steps: Count | None = None
+    score: Any = None
+
+    @field_validator("name")
+    @classmethod
+    def _one_line(cls, name: str | None) -> str | None:
+        if name is not None and (not name.strip() or any(letter < " " for letter in name)):
+            raise ValueError("should be one line of text")
+        return name
+
+    @field_validator("score")
+    @classmethod
+    def _known_score(cls, score: Any) -> Score:
+        if score in (None, "success", "optimal"):
+            return score
+        if isinstance(score, list | tuple) and len(score) == 2:
+            bounds = validate(_Range, {"low": score[0], "high": score[1]})
+            if bounds.low < bounds.high:
+                return bounds.low, bounds.high
+        raise ValueError("should be success, or the returns that count as 0 and 1, as [low, high]")
+
+
+class _Range(Settings):
+    low: Number
+    high: Number
+
+
+class _Wrapper(Settings):
+    wrapper: Any
+    kwargs: dict[str, Any] = Field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class Task:
+    """A Gymnasium environment to learn.
+
+    Args:
+        env: An id, `module:id`, or a function that returns a new environment each time.
+        name: Unique within the curriculum; by default the id or the function's name.
+        kwargs: Passed to the environment or function.
+        wrappers: Innermost first. Each is a class or function, its `module:name`, or a mapping
+            with such a `wrapper` and its `kwargs`.
+        steps: This task's budget, in place of the curriculum's `steps_per_task`.
+        score: The returns that count as 0 and 1, or "success" to read `info["success"]`.
+        kwargs_for_seed: Further kwargs, as a function of the run's seed.
+    """
+
+    env: str | Callable[..., gym.Env[Any, Any]]
+    _: KW_ONLY
+    name: str = ""
+    kwargs: Mapping[str, Any] = field(default_factory=dict)
+    wrappers: Sequence[Any] = ()
+    steps: int | None = None
+    score: Score = None
+    kwargs_for_seed: Callable[[int], Mapping[str, Any]] | None = None
+    _spec: EnvSpec | None = field(default=None, repr=False, compare=False)
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.env, str) or callable(self.env)):
+            raise InputError(
+                f"A task needs an id or a function that builds an environment, not {self.env!r}."
+            )
+        given = {key: getattr(self, key) for key in TaskFields.model_fields}
+        fields = validate(TaskFields, {**given, "name": self.name or None})
+        object.__setattr__(self, "steps", fields.steps)
+        object.__setattr__(self, "score", fields.score)
+
+    def for_seed(self, seed: int) -> "Task":
+        if self.kwargs_for_seed is None:
+            return self
+        kwargs = {**self.kwargs_for_seed(seed), **self.kwargs}
+        return dataclasses.replace(self, kwargs=kwargs, kwargs_for_seed=None)
+
+    def portable(self) -> "Task":
+        """This task with its registration attached, for a process that never ran `register`."""
+        if not isinstance(self.env, str):
+            return self
+        spec = self._registration(self.env)
+        if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
+            spec = dataclasses.replace(spec, entry_point=names.load(spec.entry_point))
+        return dataclasses.replace(self, _spec=spec)
+
+    def make(self, **kwargs: Any) -> gym.Env[Any, Any]:
+        kwargs = {**self.kwargs, **kwargs}
+        if isinstance(self.env, str):
+            spec = self._spec or self._registration(self.env)
+            env = gym.make(spec, disable_env_checker=True, **kwargs)
+        else:
+            env = self.env(**kwargs)
+        for wrap, arguments in self.loaded_wrappers():
+            env = wrap(env, **arguments)
+        if not isinstance(env, gym.Env):
+            raise InputError(f"it gave a {type(env).__name__}, not a Gymnasium environment")
+        return env
+
+    def loaded_wrappers(self) -> list[tuple[Any, dict[str, Any]]]:
+        loaded = []
+        for given in self.wrappers:
+            entry = given if isinstance(given, Mapping) else {"wrapper": given}
+            parsed = validate(_Wrapper, entry, "wrappers.")
+            code = names.load(parsed.wrapper) if isinstance(parsed.wrapper, str) else parsed.wrapper
+            loaded.append((code, parsed.kwargs))
+        return loaded
+
+    def definition(self) -> dict[str, Any]:
+        """The task as JSON data, in a curriculum file's terms."""
+        wrappers = [{"wrapper": code, "kwargs": kwargs} for code, kwargs in self.loaded_wrappers()]
+        parts = {
+            "env" if isinstance(self.env, str) else "factory": self.env,
+            "captured": names.captured_values(self.env),
+            "kwargs": dict(self.kwargs),
+            "kwargs_for_seed": self.kwargs_for_seed and self.kwargs_for_seed(0),
+            "wrappers": wrappers,
+            "score": self.score,
+        }
+        return names.describe({key: value for key, value in parts.items() if value})
+
+    def recipe(self) -> dict[str, Any] | None:
+        """The definition, if a file could rebuild the task from it."""
+        wrappers = self.loaded_wrappers()
+        code = [wrap for wrap, _ in wrappers] + ([] if isinstance(self.env, str) else [self.env])
+        arguments = [dict(self.kwargs), *(kwargs for _, kwargs in wrappers)]
+        if self.kwargs_for_seed or not all(map(names.is_loadable, code)) or not _plain(arguments):
+            return None
+        return {key: value for key, value in self.definition().items() if key != "captured"}
+
+    @staticmethod
+    def _registration(env: str) -> EnvSpec:
+        module, _, name = env.rpartition(":")
+        if module or name.startswith(("MiniGrid-", "BabyAI-")):
+            importlib.import_module(module or "minigrid")
+        return gym.spec(name)
+
+
+def _plain(value: Any) -> bool:
+    if isinstance(value, dict):
+        return all(isinstance(key, str) and _plain(item) for key, item in value.items())
+    if isinstance(value, list | tuple):
+        return all(map(_plain, value))
+    return isinstance(value, bool | int | float | str | None) and names.describe(value) == value
