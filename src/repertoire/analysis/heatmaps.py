@@ -2,7 +2,7 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 import numpy as np
 from numpy.typing import NDArray
@@ -41,9 +41,17 @@ def average(seeds: Iterable[Cells]) -> Cells:
 
 
 def heatmaps(
-    maps: Mapping[str, Cells], rows: Sequence[str], columns: Sequence[str], down: str, across: str
+    maps: Mapping[str, Cells],
+    rows: Sequence[str],
+    columns: Sequence[str],
+    down: str,
+    across: str,
+    stretched: Container[str] = (),
 ) -> Drawing | None:
-    """Titled matrices with the same rows and columns, two abreast while that stays legible."""
+    """Titled matrices with the same rows and columns, two abreast while that stays legible.
+
+    Colours span 0 to 1, except that the `stretched` titles use their own range.
+    """
     maps = {title: cells for title, cells in maps.items() if cells}
     if not maps:
         return None
@@ -58,7 +66,9 @@ def heatmaps(
     for index, (title, cells) in enumerate(maps.items()):
         left, top = index % abreast * across_one + beside + 26, index // abreast * down_one + 34
         matrix = _matrix(cells, rows, columns)
-        low, high = min(0, min(cells.values())), max(1, max(cells.values()))
+        low, high = min(cells.values()), max(cells.values())
+        if title not in stretched or low == high:
+            low, high = min(0, low), max(1, high)
         drawing.add(Image((left, top), width, height, _colours((matrix - low) / (high - low))))
         _key(drawing, title, left, top - 16, max(width, 260), low, high)
         for row in range(0, len(rows), every):

@@ -36,7 +36,9 @@ def reuse_map(tasks: Sequence[TaskResult], seeds: Sequence[Retrievals]) -> Drawi
         {(row.task, row.source): row.similarity for row in rows if row.similarity is not None}
         for rows in lasts
     )
-    return _source_maps({"Weight": weights, "Similarity": similarities}, tasks)
+    # Similarities often crowd near 1, and retrieval heeds only their differences.
+    maps = {"Weight": weights, "Similarity": similarities}
+    return _source_maps(maps, tasks, stretched=["Similarity"])
 
 
 def mixing_by_layer(runs: Sequence[Run]) -> Drawing | None:
@@ -75,10 +77,14 @@ def _mean_weights(seeds: Sequence[Cells]) -> Cells:
     return average({key: cells.get(key, 0) for key in keys} for cells in seeds)
 
 
-def _source_maps(maps: Mapping[str, Cells], tasks: Iterable[TaskResult]) -> Drawing | None:
+def _source_maps(
+    maps: Mapping[str, Cells], tasks: Iterable[TaskResult], stretched: Sequence[str] = ()
+) -> Drawing | None:
     names = [task.name for task in tasks]
     inherited = {source for cells in maps.values() for _, source in cells}.difference(names)
-    return heatmaps(maps, names, [*sorted(inherited), *names], "Task in training", "Source")
+    return heatmaps(
+        maps, names, [*sorted(inherited), *names], "Task in training", "Source", stretched
+    )
 
 
 def _weights_over_time(
