@@ -21,7 +21,37 @@ METHODS = _listed(
     {
         "amsc": ("amsc:AMSC", "masks over a frozen network, blended by task similarity"),
         "scratch": ("scratch:Scratch", "every task from nothing; the usual reference"),
+        "scratch-dense": ("scratch:ScratchDense", "a new dense network for every task"),
+        "scratch-small": ("scratch:ScratchSmall", "the reference of componet and prognet on SAC"),
         "finetune": ("finetune:Finetune", "one network for every task"),
+        "mask-lc": ("mask_lc:MaskLC", "a learned mix of all earlier masks"),
+        "mask-lc-l2": ("mask_lc:MaskLCNormalised", "mask-lc with normalised scores"),
+        "mask-blc": ("mask_lc:MaskBLC", "mask-lc in which the new mask starts with half"),
+        "mosaic": ("mosaic:Mosaic", "a learned mix of similar masks that did better"),
+        "mosaic-no-gate": ("mosaic:MosaicNoGate", "mosaic without the performance condition"),
+        "ser-surprise": ("ser:Surprise", "replay of the most surprising steps"),
+        "ser-reservoir": ("ser:Reservoir", "replay of a uniform sample of all steps"),
+        "clear": ("clear:CLEAR", "replay, with cloning of old behaviour"),
+        "sdw": ("clear:SDW", "clear, weighted by how alike successive tasks are"),
+        "ewc": ("ewc:EWC", "one network, held near what earlier tasks needed"),
+        "owl": ("owl:OWL", "ewc with a head per task, picked by a bandit"),
+        "sane": ("sane:SANE", "a module per task, cloned from the most hopeful"),
+        "cka-rl": ("cka:CKA", "a shared trunk, with heads fused from a pool"),
+        "componet": ("chained:CompoNet", "a unit per task that attends to earlier policies"),
+        "prognet": ("chained:ProgNet", "a column per task that reads earlier columns"),
+        "packnet": ("packnet:PackNet", "each task prunes and keeps its share of the weights"),
+        "lora": ("lora:LoRA", "a low-rank change to a frozen network for every task"),
+        "amsc-lora": ("lora:ComposedLoRA", "amsc with low-rank changes in place of masks"),
+        "amsc-uniform": ("ablations:Uniform", "amsc with equal weights over the support"),
+        "amsc-no-l2": ("ablations:Unnormalised", "amsc without normalised scores"),
+        "amsc-once": ("ablations:Once", "amsc that keeps its first retrieval"),
+        "amsc-top1": ("ablations:Top1", "amsc with only the most similar prior"),
+        "amsc-learned": ("ablations:Learned", "amsc with weights trained layer by layer"),
+        "amsc-random": ("ablations:Random", "amsc with its weights dealt at random"),
+        "amsc-oracle": ("ablations:Oracle", "amsc with priors from `repertoire transfer`"),
+        "itl": ("joint:Independent", "independent-task learning: adapt, and retain nothing"),
+        "jtl": ("joint:Joint", "joint-task learning; keeps acting in old environments"),
+        "window": ("joint:Window", "jtl over only the latest tasks"),
     },
 )
 
@@ -29,10 +59,31 @@ EMBEDDINGS = _listed(
     "similarity",
     {
         "wasserstein": ("wasserstein:Wasserstein", "optimal transport of state, action and reward"),
+        "wasserstein-transitions": (
+            "wasserstein:WassersteinTransitions",
+            "the same of whole steps",
+        ),
+        "sliced-wasserstein": (
+            "wasserstein:SlicedWasserstein",
+            "quantiles along random directions",
+        ),
+        "frechet": ("moments:Frechet", "means and deviations"),
+        "fisher": ("moments:Fisher", "gradients of a frozen probe, after Task2Vec"),
+        "context-random": ("context:RandomContext", "an untrained recurrent encoder"),
+        "context-learned": ("context:LearnedContext", "a recurrent encoder, trained as it goes"),
     },
 )
 
-GROUPS: dict[str, tuple[str, ...]] = {}
+_TABLE_1 = """finetune scratch ser-surprise ser-reservoir sdw owl sane mask-blc mask-lc cka-rl
+    componet mosaic mosaic-no-gate amsc"""
+_TABLE_4 = "amsc-uniform amsc-no-l2 amsc-once amsc-top1 amsc-learned amsc-random amsc"
+
+GROUPS = {
+    "baselines": _TABLE_1.split(),
+    "ablations": _TABLE_4.split(),
+    "embeddings": [f"amsc@embedding={name}" for name in list(EMBEDDINGS)[1:]] + ["amsc"],
+}
+"""The rows of the paper's Tables 1, 4 and 3, less the oracle, which needs measurements first."""
 
 
 def find(kind: str, given: Any, listings: Mapping[str, Listing], base: type) -> Any:

@@ -91,12 +91,12 @@ def _require_room(task: Task, found: Survey, library: Library) -> None:
 
 def _notices(task: Task, found: Survey, settings: RunSettings) -> tuple[str, ...]:
     notices = [f"{field} is text, and is left out." for field in found.observations.text]
-    if task.score is None and not found.tabular:
-        if scoring_of(task.for_seed(0), found, settings.eval_max_steps).range is None:
-            notices.append(
-                "It has no reward_threshold above a random policy's return, so it gets no score. "
-                "Add a line such as `score: [0, 100]` with the returns that count as 0 and 1."
-            )
+    is_open = task.score is None and not found.tabular
+    if is_open and scoring_of(task.for_seed(0), found, settings.eval_max_steps).range is None:
+        notices.append(
+            "It has no reward_threshold above a random policy's return, so it gets no score. "
+            "Add a line such as `score: [0, 100]` with the returns that count as 0 and 1."
+        )
     return tuple(f"Task {task.name!r}: {notice}" for notice in notices)
 
 

@@ -149,7 +149,7 @@ class Lifelong:
             self.method.rng = stream(self.seed, "method", task.name)
             self.method.begin_task()
             rng = stream(self.seed, "learner", task.name)
-            self.learner.begin_task(self.method, active, rng, self.method.keeps_optimiser)
+            self.learner.begin_task(active, rng, self.method.keeps_optimiser)
         for name in self.learner.open(active):
             self._notice(
                 f"Task {name!r} did not repeat itself from the same seed and actions, so an "

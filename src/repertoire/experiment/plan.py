@@ -142,7 +142,9 @@ class Planner:
 
     def _method_settings(self, choice: Choice) -> Settings:
         model = _class(choice).Settings
-        shared = merge(self._defaults.get("method", {}), self.settings.method)
+        shared = merge(
+            _class(choice).defaults(self._defaults.get("method", {})), self.settings.method
+        )
         own = {key: value for key, value in shared.items() if key in model.model_fields}
         return validate(model, merge(own, choice.settings.get("method", {})), "method.")
 
@@ -167,7 +169,7 @@ class Planner:
                 name=name, settings=names.describe(own.model_dump()), sources=sources
             ),
             reference=self._reference(choice).label,
-            caveat=cls.caveat,
+            caveat=cls.caveat(learner.name),
             versions={"python": platform.python_version()}
             | {package: importlib.metadata.version(package) for package in _PACKAGES},
         )

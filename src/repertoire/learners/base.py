@@ -54,7 +54,7 @@ class Result(NamedTuple):
 
 
 class Learner(abc.ABC):
-    """Trains an agent's models. All that changes is in `state`, which is what a checkpoint keeps."""
+    """Trains an agent's models. All that changes is in `state`, which checkpoints keep."""
 
     columns: ClassVar[tuple[str, ...]]
     """The statistics of an iteration."""
@@ -70,7 +70,6 @@ class Learner(abc.ABC):
     @abc.abstractmethod
     def begin_task(
         self,
-        agent: Agent,
         active: Sequence[ActiveTask],
         rng: np.random.Generator,
         keep: Collection[str],
@@ -90,7 +89,7 @@ class Learner(abc.ABC):
 
     @abc.abstractmethod
     def reset_optimiser(self, groups: Collection[str]) -> None:
-        """Forget the optimiser's state for these groups of every model."""
+        """Forget the optimiser's state for these groups of every model: they were rewritten."""
 
     def update(self, agent: Agent, rows: Rows) -> None:
         """Take one extra gradient step on `rows`."""

@@ -1,6 +1,7 @@
 """What a learner trains. A lifelong method supplies these, and the learner sees nothing else."""
 
 import abc
+import dataclasses
 from typing import Any, NamedTuple, Protocol, Self
 
 import equinox as eqx
@@ -70,7 +71,7 @@ class AbstractModel(eqx.Module, Record):
         return jax.device_get(materialise(self))
 
     def prepare(self, inputs: np.ndarray) -> Any:
-        """What the network reads for (rows, inputs): the place for frozen work, done only once."""
+        """What the network reads for (rows, inputs). It must not change during a task."""
         return inputs
 
     def penalty(self) -> Array:
@@ -90,7 +91,7 @@ class AbstractModel(eqx.Module, Record):
         return None
 
     def having(self, trainable: Groups) -> Self:
-        return eqx.tree_at(lambda model: model.trainable, self, trainable)
+        return dataclasses.replace(self, trainable=trainable)
 
 
 @jax.jit

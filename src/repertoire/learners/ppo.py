@@ -54,7 +54,6 @@ class PPO(Learner):
 
     def begin_task(
         self,
-        agent: Agent,
         active: Sequence[ActiveTask],
         rng: np.random.Generator,
         keep: Collection[str],

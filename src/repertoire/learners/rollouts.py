@@ -50,14 +50,14 @@ class GymRollouts:
         adapter, network = self._lanes.adapter, materialise(model)
         # Flattened once: on so few rows, walking the tree would cost more than the network.
         leaves, structure = jax.tree.flatten((network, log_std, jnp.asarray(adapter.allowed[None])))
-        noises = iter(noise)
+        noises, prepare = iter(noise), model.prepare
 
         def act(inputs: np.ndarray) -> np.ndarray:
-            return np.asarray(_act(structure, leaves, model.prepare(inputs), next(noises)))
+            return np.asarray(_act(structure, leaves, prepare(inputs), next(noises)))
 
         experience = self._lanes.collect(len(noise), act)
         inputs, next_inputs = (
-            model.prepare(adapter.inputs(features.reshape(-1, features.shape[-1])))
+            prepare(adapter.inputs(features.reshape(-1, features.shape[-1])))
             for features in (experience.features, experience.next_features)
         )
         now, later = jax.device_get([forward(network, inputs), forward(network, next_inputs)])

@@ -28,8 +28,10 @@ class SACState(Record):
     lanes: list[LanesState]
     """Per active task."""
     buffer: Ring
-    targets: dict[str, Groups]
     log_temperature: Array
+    warming: list[int]
+    """The labels of the tasks that are new, and so start with random actions."""
+    targets: dict[str, Groups] = field(default_factory=dict)
     blocks: int = 0
     """Taken in this task."""
     optimiser: dict[str, States] = field(default_factory=dict)
@@ -59,20 +61,20 @@ class SAC(Learner):
 
     def begin_task(
         self,
-        agent: Agent,
         active: Sequence[ActiveTask],
         rng: np.random.Generator,
         keep: Collection[str],
     ) -> None:
         buffer = Ring(self.settings.buffer)
         log_temperature = np.log(np.float32(self.settings.initial_temperature))
-        if self.schedule.continues and hasattr(self, "state"):
+        warming = [task.adapter.label for task in active]
+        if self.schedule.continues and hasattr(self, "state") and len(self.state.buffer):
+            warming = warming[-1:]
             rows, log_temperature = self.state.buffer.rows(), self.state.log_temperature
             stays = np.isin(rows["label"], [task.adapter.label for task in active])
             buffer.add({name: column[stays] for name, column in rows.items()})
         lanes = [LanesState(child(rng)) for _ in active]
-        targets = {role: agent.models[role].trainable for role in CRITICS}
-        self.state = SACState(rng, lanes, buffer, targets, log_temperature)
+        self.state = SACState(rng, lanes, buffer, log_temperature, warming)
 
     def open(self, active: Sequence[ActiveTask]) -> list[str]:
         pairs = zip(active, self.state.lanes, strict=True)
@@ -86,6 +88,9 @@ class SAC(Learner):
     def reset_optimiser(self, groups: Collection[str]) -> None:
         for role, states in self.state.optimiser.items():
             self.state.optimiser[role] = {g: s for g, s in states.items() if g not in groups}
+        # A target that trails a rewritten critic would mix two meanings, so it starts again too.
+        targets = self.state.targets.items()
+        self.state.targets = {role: kept for role, kept in targets if not kept.keys() & set(groups)}
 
     def iterate(self, agent: Agent) -> Result:
         settings, state = self.settings, self.state
@@ -106,14 +111,14 @@ class SAC(Learner):
         state, adapter, actor = self.state, lanes.adapter, agent.models["actor"]
         shape, allowed = (steps, 1, adapter.sizes.entries), adapter.allowed[None]
         taken = state.blocks * self.settings.block_steps
-        if lanes is self._lanes[-1] and taken < self.settings.random_steps:
+        if adapter.label in state.warming and taken < self.settings.random_steps:
             random = iter(state.rng.uniform(-1, 1, shape).astype(np.float32) * allowed)
             experience = lanes.collect(steps, lambda _: next(random))
         else:
             leaves, structure = jax.tree.flatten((materialise(actor), jax.device_put(allowed)))
-            noise = iter(state.rng.standard_normal(shape, np.float32))
+            noise, prepare = iter(state.rng.standard_normal(shape, np.float32)), actor.prepare
             experience = lanes.collect(
-                steps, lambda x: np.asarray(_act(structure, leaves, actor.prepare(x), next(noise)))
+                steps, lambda x: np.asarray(_act(structure, leaves, prepare(x), next(noise)))
             )
         bonus = agent.bonus(experience)
         rewards = experience.rewards if bonus is None else experience.rewards + bonus
@@ -137,7 +142,8 @@ class SAC(Learner):
         if any(state.optimiser.get(r, {}).keys() != g.keys() for r, g in parameters.items()):
             fresh = sac_update.fresh_states(settings, models, parameters)
             state.optimiser = {r: fresh[r] | state.optimiser.get(r, {}) for r in fresh}
-        learned = Learned(parameters, state.targets, state.optimiser)
+        targets = {role: state.targets.get(role, parameters[role]) for role in CRITICS}
+        learned = Learned(parameters, targets, state.optimiser)
         learned, terms = sac_update.train(settings, models, learned, self._batches(agent))
         state.targets, state.optimiser = learned.targets, learned.states
         state.log_temperature = learned.parameters["temperature"]["log"]

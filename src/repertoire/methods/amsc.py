@@ -1,5 +1,6 @@
 """AMSC (Nath et al. 2026): embed the task, retrieve similar ones, and blend in their masks."""
 
+import abc
 import dataclasses
 from typing import Any, Literal
 
@@ -8,7 +9,7 @@ import numpy as np
 from repertoire.core.settings import Count, NonNegative, Positive
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
-from repertoire.methods.base import Iteration, Keepsake, Retrieval
+from repertoire.methods.base import Iteration, Keepsake, Retrieval, Setup
 from repertoire.methods.embedded import AbstractEmbedded, EmbeddedSettings
 from repertoire.methods.masked import (
     BlendedModel,
@@ -19,6 +20,7 @@ from repertoire.methods.masked import (
     weighted_sum,
 )
 from repertoire.networks.masks import Mask, PackedMask
+from repertoire.networks.mlp import Layers
 from repertoire.similarity.retrieval import retrieve
 
 
@@ -71,8 +73,9 @@ class AbstractRetrieving(AbstractEmbedded):
         total = weighted_sum(list(map(self.prior, priors)), list(priors.values()), actor.priors)
         self.models["actor"] = dataclasses.replace(actor, own_share=np.float32(own), priors=total)
 
-    def prior(self, task: str) -> dict[str, Any]:
-        raise NotImplementedError
+    @abc.abstractmethod
+    def prior(self, task: str) -> Layers:
+        """What a finished task adds to a blend."""
 
     def mixing(self) -> dict[str, dict[str, float]]:
         return {"all": self.shares}
@@ -91,6 +94,10 @@ class AMSC(AbstractRetrieving):
     Settings = AMSCSettings
     settings: AMSCSettings
 
+    def __init__(self, settings: AMSCSettings, setup: Setup) -> None:
+        super().__init__(settings, setup)
+        self._priors: dict[str, Layers] = {}
+
     @classmethod
     def check(cls, settings: Any, tasks: list[str], library: Library | None) -> None:
         require_stored(library)
@@ -100,12 +107,16 @@ class AMSC(AbstractRetrieving):
         backbone = backbone_of(self.setup)
         return BlendedModel.alone(new_trainable(self), backbone, normalise=self.settings.normalise)
 
-    def prior(self, task: str) -> dict[str, Any]:
-        return prior_of(self.setup.library, task, normalise=self.settings.normalise)
+    def prior(self, task: str) -> Layers:
+        if task not in self._priors:
+            library, normalise = self.setup.library, self.settings.normalise
+            self._priors[task] = prior_of(library, task, normalise=normalise)
+        return self._priors[task]
 
     def store(self) -> Keepsake:
         kept, settings = super().store(), self.settings
         assert isinstance(kept.policy, Mask)
+        self._priors.clear()
         if settings.storage == "binary":
             return dataclasses.replace(kept, policy=PackedMask.binary(kept.policy))
         if settings.storage == "ternary":

@@ -91,14 +91,12 @@ class Method(abc.ABC):
 
     Settings: ClassVar[type[Settings]] = Settings
     learners: ClassVar[tuple[str, ...]] = ("ppo", "sac")
-    isolates: ClassVar[bool] = True
+    isolates: bool = True
     """Whether later training leaves a finished task's policy as it was. If not, see `revise`."""
-    keeps_optimiser: ClassVar[tuple[str, ...]] = ()
+    keeps_optimiser: tuple[str, ...] = ()
     """On PPO, the groups of `trainable` whose optimiser state outlives a task."""
     columns: ClassVar[tuple[str, ...]] = ()
     """Attributes to add to `training.csv` after each iteration."""
-    caveat: ClassVar[str | None] = None
-    """What reports must say beside its results."""
 
     task: CurrentTask
     rng: np.random.Generator
@@ -113,12 +111,22 @@ class Method(abc.ABC):
         return "scratch"
 
     @classmethod
+    def caveat(cls, learner: str) -> str | None:
+        """What reports must say beside its results."""
+        return None
+
+    @classmethod
     def schedule(cls, settings: Any) -> Schedule:
         return Schedule()
 
     @classmethod
     def check(cls, settings: Any, tasks: list[str], library: Library | None) -> None:
         """Raise an `InputError` if it cannot learn `tasks`, starting from `library`."""
+
+    @classmethod
+    def defaults(cls, benchmark: dict[str, Any]) -> dict[str, Any]:
+        """Its settings on a benchmark, from those that the benchmark lists for all methods."""
+        return benchmark
 
     @classmethod
     def code(cls, settings: Any) -> list[Any]:
@@ -151,7 +159,7 @@ class Method(abc.ABC):
         """Act between iterations. Return a retrieval if one was made."""
         return None
 
-    def finish_task(self) -> None:  # noqa: B027
+    def finish_task(self) -> None:
         """The last chance to change `models` before the task's last evaluation."""
 
     def policy(self) -> AbstractStored:

@@ -5,8 +5,6 @@ from typing import Any, Self
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.networks.mlp import MLP, Layers, is_hidden
 
-DENSE_GROUPS = ("trunk", "heads")
-
 
 def split(mlp: MLP) -> Groups:
     """The groups `trunk` and `heads`, each an `MLP` of those layers alone."""

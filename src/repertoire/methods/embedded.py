@@ -5,14 +5,14 @@ from typing import Any, Self
 import numpy as np
 from pydantic import Field, field_serializer, model_validator
 
+from repertoire import similarity
 from repertoire.core import names
-from repertoire.core.catalogue import EMBEDDINGS, find
 from repertoire.core.errors import InputError
 from repertoire.core.ring import Ring
-from repertoire.core.settings import Count, Settings, Share, validate
+from repertoire.core.settings import Count, Settings, Share
 from repertoire.library.library import Library
 from repertoire.methods.base import Iteration, Keepsake, Method, Setup
-from repertoire.similarity.embedding import Embedding, Transitions
+from repertoire.similarity.base import Embedding, Transitions
 from repertoire.similarity.retrieval import cosines
 from repertoire.similarity.tracker import Tracker
 
@@ -45,9 +45,7 @@ class EmbeddedSettings(Settings):
         return embedding if isinstance(embedding, str) else names.name_of(embedding)
 
     def new_embedding(self) -> Embedding:
-        cls = find("embedding", self.embedding, EMBEDDINGS, Embedding)
-        settings = validate(cls.Settings, self.embedding_settings, "method.embedding_settings.")
-        return cls(**dict(settings))
+        return similarity.embedding(self.embedding, **self.embedding_settings)
 
     def signature(self) -> dict[str, Any]:
         """What must be equal for two tasks' embeddings to be comparable."""
@@ -133,4 +131,5 @@ class AbstractEmbedded(Method):
             "scaling", lambda: self.task.adapter.scaling.padded(size)
         )
         rows = features.reshape(-1, features.shape[-1])
-        return scaling(np.pad(rows, ((0, 0), (0, size - rows.shape[1]))))
+        missing = size - rows.shape[1]
+        return scaling(np.pad(rows, ((0, 0), (0, missing))) if missing else rows)

@@ -12,7 +12,10 @@ from repertoire.networks.mlp import (
     AbstractStored,
     Array,
     Layers,
+    heads,
     hidden_names,
+    linear,
+    trunk,
 )
 
 Context = dict[str, Array]
@@ -62,7 +65,7 @@ class Column(AbstractPart):
     """For hidden layers after the first: weights on the earlier columns' previous layer."""
 
     def __call__(self, context: Context) -> dict[str, Array]:
-        return self.mlp.heads(self._activations(context)[-1])
+        return heads(self.mlp, self._activations(context)[-1])
 
     def extend(self, context: Context) -> Context:
         feeds = zip(hidden_names(self.mlp.weights)[1:], self._activations(context), strict=False)
@@ -72,7 +75,7 @@ class Column(AbstractPart):
         activations = [context["inputs"]]
         xp = context["inputs"].__array_namespace__()
         for name in hidden_names(self.mlp.weights):
-            values = self.mlp.linear(name, activations[-1])
+            values = linear(self.mlp, name, activations[-1])
             if name in self.laterals:
                 values = values + context[name] @ self.laterals[name].T
             activations.append(xp.where(values > 0, values, 0.0))
@@ -91,19 +94,19 @@ class Unit(AbstractPart):
     """On SAC, the separate network for `log_std`."""
 
     def __call__(self, context: Context) -> dict[str, Array]:
-        features = self.encoder.trunk(context["inputs"])
-        outputs = self.encoder.heads(features)
+        features = trunk(self.encoder, context["inputs"])
+        outputs = heads(self.encoder, features)
         if self.spread is not None:
             outputs |= self.spread(context["inputs"])
         if self.attention is None or self.correction is None:
             return outputs
         xp, maps, earlier = features.__array_namespace__(), self.attention, context["policies"]
-        keys = maps.linear("proposal_key", _positioned(earlier))
-        proposal = _attend(maps.linear("proposal_query", features), keys, earlier)
+        keys = linear(maps, "proposal_key", _positioned(earlier))
+        proposal = _attend(linear(maps, "proposal_query", features), keys, earlier)
         rows = xp.concat([earlier, xp.expand_dims(proposal, axis=1)], axis=1)
-        keys = maps.linear("context_key", _positioned(rows))
-        values = maps.linear("context_value", rows)
-        summary = _attend(maps.linear("context_query", features), keys, values)
+        keys = linear(maps, "context_key", _positioned(rows))
+        values = linear(maps, "context_value", rows)
+        summary = _attend(linear(maps, "context_query", features), keys, values)
         correction = self.correction(xp.concat([summary, features], axis=-1))["policy"]
         return outputs | {"policy": proposal + correction}
 

@@ -40,7 +40,7 @@ class MLP(AbstractNetwork, AbstractStored):
     """(outputs, inputs) each."""
     biases: Layers = eqx.field(default_factory=dict)
     norm: dict[str, Array] = eqx.field(default_factory=dict)
-    """`gain` and `shift`. With them the first layer is LayerNorm and tanh, as in Continual World."""
+    """`gain` and `shift`. With them the first layer is LayerNorm, then tanh."""
     leak: float = eqx.field(static=True, default=0.0)
     """The slope of the rectifier below zero."""
 
@@ -48,29 +48,31 @@ class MLP(AbstractNetwork, AbstractStored):
         return self
 
     def __call__(self, inputs: Array) -> dict[str, Array]:
-        return self.heads(self.trunk(inputs))
+        return heads(self, trunk(self, inputs))
 
-    def trunk(self, values: Array) -> Array:
-        for name in hidden_names(self.weights):
-            values = self.hidden(name, values)
-        return values
 
-    def heads(self, values: Array) -> dict[str, Array]:
-        return {name: self.linear(name, values) for name in self.weights if not is_hidden(name)}
-
-    def hidden(self, name: str, values: Array) -> Array:
-        values = self.linear(name, values)
-        xp = values.__array_namespace__()
-        if self.norm and name == "hidden0":
+# Functions rather than methods: Equinox takes longer to bind a method than NumPy to run a layer.
+def trunk(mlp: MLP, values: Array) -> Array:
+    xp = values.__array_namespace__()
+    for name in hidden_names(mlp.weights):
+        values = linear(mlp, name, values)
+        if mlp.norm and name == "hidden0":
             values = values - xp.mean(values, axis=-1, keepdims=True)
             variance = xp.mean(values * values, axis=-1, keepdims=True)
             values = values / xp.sqrt(variance + _NORM_EPSILON)
-            return xp.tanh(values * self.norm["gain"] + self.norm["shift"])
-        return xp.where(values > 0, values, values * self.leak if self.leak else 0.0)
+            values = xp.tanh(values * mlp.norm["gain"] + mlp.norm["shift"])
+        else:
+            values = xp.where(values > 0, values, values * mlp.leak if mlp.leak else 0.0)
+    return values
 
-    def linear(self, name: str, values: Array) -> Array:
-        values = values @ self.weights[name].T
-        return values + self.biases[name] if name in self.biases else values
+
+def heads(mlp: MLP, values: Array) -> dict[str, Array]:
+    return {name: linear(mlp, name, values) for name in mlp.weights if not is_hidden(name)}
+
+
+def linear(mlp: MLP, name: str, values: Array) -> Array:
+    values = values @ mlp.weights[name].T
+    return values + mlp.biases[name] if name in mlp.biases else values
 
 
 def is_hidden(name: str) -> bool:
@@ -94,8 +96,8 @@ class Architecture:
     def shapes(self) -> dict[str, tuple[int, int]]:
         """Each layer's (outputs, inputs)."""
         widths = self.inputs, *self.hidden
-        trunk = {f"hidden{n}": (b, a) for n, (a, b) in enumerate(itertools.pairwise(widths))}
-        return trunk | {name: (size, widths[-1]) for name, size in self.heads.items()}
+        body = {f"hidden{n}": (b, a) for n, (a, b) in enumerate(itertools.pairwise(widths))}
+        return body | {name: (size, widths[-1]) for name, size in self.heads.items()}
 
     def new_norm(self) -> dict[str, Array]:
         ones = np.ones(self.hidden[0], np.float32)

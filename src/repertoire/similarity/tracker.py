@@ -6,7 +6,7 @@ import numpy as np
 
 from repertoire.core.records import Record
 from repertoire.core.ring import Ring
-from repertoire.similarity.embedding import Embedding, Parts, Transitions
+from repertoire.similarity.base import Embedding, Parts, Transitions
 from repertoire.similarity.retrieval import normalise
 
 

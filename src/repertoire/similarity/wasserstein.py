@@ -6,7 +6,7 @@ import numpy as np
 
 from repertoire.core.errors import TrainingError
 from repertoire.core.settings import Count
-from repertoire.similarity.embedding import Embedding, EmbeddingSettings, Parts, Transitions
+from repertoire.similarity.base import Embedding, EmbeddingSettings, Parts, Transitions
 
 _OPTIMAL = 1
 

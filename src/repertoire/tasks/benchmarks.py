@@ -89,7 +89,7 @@ _CT_GRAPH = {
     "observation_scale": 1 / 255,
     "constant_input": False,
     "learner": {"entropy_weight": 0.1},
-    "method": {"samples": 128, "retrieve_every": 1, "select_every": 10, "select_samples": 128},
+    "method": {"samples": 128, "retrieve_every": 1},
 }
 _ROOM_CHAIN = {
     "steps_per_task": 512_000,
@@ -98,14 +98,18 @@ _ROOM_CHAIN = {
     "constant_input": False,
     # The reward depends on the clock, so the time limit is part of the task.
     "learner": {"entropy_weight": 0.01, "bootstrap_truncation": False},
-    "method": {"samples": 1024, "retrieve_every": 5, "select_every": 25, "select_samples": 128},
+    "method": {
+        "samples": 1024,
+        "retrieve_every": 5,
+        "mosaic": {"samples": 128, "select_every": 25},
+    },
 }
 _META_WORLD = {
     "steps_per_task": 1_000_000,
     "eval_every": 50_000,
     "observation_scale": 1,
     "constant_input": False,
-    "method": {"samples": 1000, "select_every": 1, "select_samples": 1000},
+    "method": {"samples": 1000, "mosaic": {"select_every": 1}},
 }
 _CONTINUAL_WORLD_SAC = {
     "name": "sac",
