@@ -9,6 +9,10 @@ if TYPE_CHECKING:
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
     from repertoire.experiment.api import check, report, run
     from repertoire.experiment.evaluate import evaluate
+    from repertoire.experiment.perturb import perturb
+    from repertoire.experiment.retain import retain
+    from repertoire.experiment.sweep import sweep
+    from repertoire.experiment.transfer import transfer
     from repertoire.library.library import Library
     from repertoire.methods.base import Method
     from repertoire.tasks.curriculum import Curriculum
@@ -25,8 +29,12 @@ __all__ = [
     "TrainingError",
     "check",
     "evaluate",
+    "perturb",
     "report",
+    "retain",
     "run",
+    "sweep",
+    "transfer",
 ]
 
 # Imported on first use, so that `--help` and the environments need no JAX.
@@ -34,6 +42,10 @@ _HOMES = {
     "core.errors": ("InputError", "RepertoireError", "Stopped", "TrainingError"),
     "experiment.api": ("check", "report", "run"),
     "experiment.evaluate": ("evaluate",),
+    "experiment.perturb": ("perturb",),
+    "experiment.retain": ("retain",),
+    "experiment.sweep": ("sweep",),
+    "experiment.transfer": ("transfer",),
     "library.library": ("Library",),
     "methods.base": ("Method",),
     "tasks.curriculum": ("Curriculum",),

@@ -83,7 +83,7 @@ def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
     return flat
 
 
-def render(table: Table, chapters: Sequence[Chapter]) -> str:
+def template(name: str) -> jinja2.Template:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("repertoire.analysis"),
         autoescape=True,
@@ -91,7 +91,11 @@ def render(table: Table, chapters: Sequence[Chapter]) -> str:
         lstrip_blocks=True,
     )
     environment.filters["flatten"] = _flatten
-    return environment.get_template("report.html").render(
+    return environment.get_template(name)
+
+
+def render(table: Table, chapters: Sequence[Chapter]) -> str:
+    return template("report.html").render(
         table=table,
         chapters=chapters,
         compared=(*HEADLINE, *EARLY),

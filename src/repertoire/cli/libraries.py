@@ -97,3 +97,19 @@ def remove(library: Path, /, *, task: str) -> None:
 
     Library.open(library).remove(task)
     print(f"Removed {task}")
+
+
+def perturb(
+    library: Path, /, *, fraction: list[float] | None = None, scale: list[float] | None = None
+) -> None:
+    """Add noise to the lowest, random or highest scores of each mask, and measure what changes.
+
+    Args:
+        fraction: The share of scores to perturb; by default 0.1, 0.25 and 0.5. May be repeated.
+        scale: The noise, in root mean squares; by default six from 0.01 to 1. May be repeated.
+    """
+    from repertoire.experiment.perturb import perturb
+
+    given = {"fractions": fraction, "scales": scale}
+    rows = perturb(library, **{key: values for key, values in given.items() if values})
+    output.table([[key.title() for key in rows[0]], *(list(row.values()) for row in rows)])

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from repertoire.cli import libraries, training
+from repertoire.cli import libraries, studies, training
 from repertoire.core import names
 from repertoire.core.errors import RepertoireError
 
@@ -24,12 +24,18 @@ app = App(
 app.command(training.run)
 app.command(training.check)
 app.command(training.report)
+app.command(studies.sweep)
+app.command(studies.retain)
+app.command(studies.transfer)
 app.command(training.list_names, name="list")
 app.command(libraries.evaluate, name="eval")
 
-library = App(name="library", help="Show, compress, export or trim a library.")
-for command in (libraries.show, libraries.compress, libraries.export, libraries.remove):
-    library.command(command)
+library = App(name="library", help="Show, compress, export, trim or perturb a library.")
+library.command(libraries.show)
+library.command(libraries.compress)
+library.command(libraries.export)
+library.command(libraries.remove)
+library.command(libraries.perturb)
 app.command(library)
 
 

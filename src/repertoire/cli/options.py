@@ -19,3 +19,6 @@ Assignments = Annotated[
     Parameter(name="--set", help="KEY=VALUE, such as steps_per_task=5120. May be repeated."),
 ]
 Slots = Annotated[int | None, Parameter(help="Processes at once; by default one per core.")]
+RayAddress = Annotated[
+    str | None, Parameter(help="Train on the Ray cluster at this address; `local` starts one.")
+]

@@ -3,7 +3,15 @@
 from pathlib import Path
 
 from repertoire.cli import output
-from repertoire.cli.options import Assignments, CurriculumName, MethodList, Preset, SeedList, Slots
+from repertoire.cli.options import (
+    Assignments,
+    CurriculumName,
+    MethodList,
+    Preset,
+    RayAddress,
+    SeedList,
+    Slots,
+)
 
 
 def run(
@@ -18,6 +26,8 @@ def run(
     jobs: Slots = None,
     no_reference: bool = False,
     library: Path | None = None,
+    ray: RayAddress = None,
+    tensorboard: bool = False,
     dry_run: bool = False,
     redo: str | None = None,
     debug: bool = False,
@@ -28,6 +38,7 @@ def run(
         out: The output folder; by default runs/CURRICULUM.
         no_reference: Skip the from-scratch runs that forward transfer needs.
         library: Start from a copy of this library.
+        tensorboard: Also write live curves as TensorBoard event files.
         dry_run: List the jobs, and train nothing.
         redo: Retrain this method from the start.
         debug: Train in one process, without compilation.
@@ -48,6 +59,8 @@ def run(
         jobs=jobs,
         reference=not no_reference,
         library=library,
+        ray=ray,
+        tensorboard=tensorboard,
         redo=redo or (),
         dry_run=dry_run,
         debug=debug,
@@ -62,7 +75,7 @@ def run(
 
 
 def check(
-    curriculum: CurriculumName,
+    curriculum: CurriculumName | None = None,
     /,
     *,
     method: MethodList = "amsc",
@@ -72,6 +85,9 @@ def check(
 ) -> None:
     """Check a curriculum and its settings, without training on it.
 
+    A method given as module:Class is also put through the contract suite, as is any method when
+    there is no curriculum.
+
     Args:
         library: Check that the tasks fit this library.
     """
@@ -80,8 +96,10 @@ def check(
 
     settings = parse_assignments(assignments or ())
     result = api.check(curriculum, method, preset=preset, settings=settings, library=library)
-    rows = [(task["name"], task["steps"], task["spaces"]) for task in result["tasks"]]
-    output.table([("Task", "Steps", "Spaces"), *rows])
+    if rows := [(task["name"], task["steps"], task["spaces"]) for task in result["tasks"]]:
+        output.table([("Task", "Steps", "Spaces"), *rows])
+    for subject, promises in result["contract"].items():
+        print(f"{subject}: {', '.join(promises)}")
     output.notes(result["notices"])
     print("Ready to run.")
 

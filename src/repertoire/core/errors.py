@@ -1,6 +1,7 @@
 """The errors that users see."""
 
 import difflib
+import importlib.util
 import signal
 from collections.abc import Iterable
 
@@ -27,6 +28,13 @@ class Stopped(RepertoireError):
     def __init__(self, number: int) -> None:
         super().__init__(f"Stopped by {signal.Signals(number).name}. Repeat the command to resume.")
         self.exit_status = 128 + number
+
+
+def require_extra(extra: str, module: str) -> None:
+    if importlib.util.find_spec(module) is None:
+        raise InputError(
+            f"This needs {module}. In Repertoire's folder, run: pip install '.[{extra}]'"
+        )
 
 
 def unknown(kind: str, name: str, valid: Iterable[str]) -> InputError:

@@ -1,17 +1,21 @@
 """The verbs of the Python API. The command line is a thin layer over them."""
 
 import contextlib
+import dataclasses
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
 from repertoire.analysis.report import write_report
-from repertoire.core.errors import InputError, Stopped
-from repertoire.experiment.arguments import Methods, Seeds, split_list
+from repertoire.core.catalogue import METHODS
+from repertoire.core.errors import InputError, Stopped, require_extra
+from repertoire.core.settings import merge
+from repertoire.experiment.arguments import Methods, Seeds, parse_methods, split_list
 from repertoire.experiment.claims import refuse_changes, state_of
+from repertoire.experiment.contract import check_contract
 from repertoire.experiment.execute import execute
-from repertoire.experiment.plan import Planner
+from repertoire.experiment.plan import Planner, method_class
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
@@ -35,6 +39,8 @@ def run(
     jobs: int | None = None,
     reference: bool = True,
     library: Location | None = None,
+    ray: str | None = None,
+    tensorboard: bool = False,
     redo: str | Iterable[str] = (),
     dry_run: bool = False,
     debug: bool = False,
@@ -54,6 +60,8 @@ def run(
         jobs: How many processes train at once; by default one per core.
         reference: Whether to train the from-scratch runs that forward transfer needs.
         library: An earlier library. Each run starts from a copy of it.
+        ray: The address of a Ray cluster to train on, or "local" to start one.
+        tensorboard: Whether to write TensorBoard event files too.
         redo: Labels of methods to retrain from the start.
         dry_run: Train nothing, and return the planned `jobs` and the `notices`.
         debug: Train in this process, without compilation.
@@ -68,6 +76,9 @@ def run(
     folder = default_out(loaded, preset) if out is None else Path(out)
     planner = Planner(loaded, preset, settings, library)
     planned = planner.jobs(method, seeds, folder, reference)
+    if tensorboard:
+        require_extra("tensorboard", "tensorboardX")
+        planned = [dataclasses.replace(job, tensorboard=True) for job in planned]
     again = split_list(redo) if isinstance(redo, str) else list(redo)
     if dry_run:
         refuse_changes(planned, again)
@@ -78,7 +89,7 @@ def run(
         ]
         return {"jobs": listed, "notices": list(planner.notices)}
     problem = execute(
-        planned, planner.notices, slots=jobs, redo=again, debug=debug, quiet=not progress
+        planned, planner.notices, slots=jobs, ray=ray, redo=again, debug=debug, quiet=not progress
     )
     if problem is None:
         return report(folder)
@@ -96,21 +107,37 @@ def report(
 
 
 def check(
-    curriculum: CurriculumSource,
+    curriculum: CurriculumSource | None = None,
     method: Methods = "amsc",
     *,
     preset: str = "tuned",
     settings: Mapping[str, Any] | None = None,
     library: Location | None = None,
 ) -> dict[str, Any]:
-    """Check everything that can be checked without training, or raise an `InputError`.
+    """Check everything that can be checked without training on the curriculum.
 
-    Returns the `tasks`, each with its `name`, `spaces` and `steps`, and any `notices`.
+    A user's own method also goes through the contract suite, as does any method if there is no
+    curriculum. Returns the `tasks` (`name`, `spaces`, `steps`), any `notices`, and under
+    `contract` the promises that were kept. Raises an `InputError` or, for a broken promise, a
+    `TrainingError`.
     """
-    planner = Planner(load_curriculum(curriculum), preset, settings, library)
-    job = planner.jobs(method, 0, Path())[0]
-    tasks = [
-        {"name": each.task.name, "spaces": each.survey.spaces, "steps": each.task.steps}
-        for each in job.tasks
-    ]
-    return {"tasks": tasks, "notices": list(planner.notices)}
+    result: dict[str, Any] = {"tasks": [], "notices": [], "contract": {}}
+    if curriculum is not None:
+        planner = Planner(load_curriculum(curriculum), preset, settings, library)
+        result["tasks"] = [
+            {"name": each.task.name, "spaces": each.survey.spaces, "steps": each.task.steps}
+            for each in planner.jobs(method, 0, Path())[0].tasks
+        ]
+        result["notices"] = list(planner.notices)
+    given = merge(settings or {}).get("method", {})
+    for choice in parse_methods(method):
+        if curriculum is None or choice.method not in METHODS:
+            cls = method_class(choice)
+            own = {
+                k: v for k, v in given.items() if k in cls.Settings.model_fields or not curriculum
+            }
+            subject = choice.label if isinstance(choice.method, str) else cls
+            for learner in cls.learners:
+                kept = list(check_contract(subject, learner, {"method": own}))
+                result["contract"][f"{choice.label} on {learner}"] = kept
+    return result

@@ -12,7 +12,7 @@ from repertoire.core.yaml_text import parse_yaml
 
 MAX_SEEDS = 500
 Seeds = int | str | Iterable[int]
-Methods = str | type | Iterable[str | type]
+Methods = str | type | Iterable["str | type | Choice"]
 
 _COMMA_OUTSIDE_BRACKETS = re.compile(r",(?![^\[]*\])")
 
@@ -56,6 +56,10 @@ def _seed_parts(given: Seeds) -> Iterable[Iterable[Any]]:
         yield range(int(found[1]), int(found[2] or found[1]) + 1)
 
 
+def parse_values(text: str, origin: str) -> list[Any]:
+    return [parse_yaml(item, origin) for item in split_list(text)]
+
+
 def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     """Nested settings from `KEY=VALUE` texts, whose values are YAML."""
     layers = []
@@ -69,6 +73,16 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, Any]:
     return merge(*layers)
 
 
+def parse_grid(assignments: Iterable[str]) -> dict[str, list[Any]]:
+    grid = {}
+    for assignment in assignments:
+        key, _, text = (part.strip() for part in assignment.partition("="))
+        if not key or not text or key in grid:
+            raise InputError(f"Give each key of a grid once, as KEY=V1,V2, not {assignment!r}.")
+        grid[key] = parse_values(text, f"A value of {key}")
+    return grid
+
+
 class Choice(NamedTuple):
     """One method with the settings that its label carries."""
 
@@ -76,6 +90,10 @@ class Choice(NamedTuple):
     method: str | type
     settings: dict[str, Any]
     """Under `method` and `learner`."""
+
+    def extended(self, assignments: Iterable[str]) -> "Choice":
+        parts = (assignment.removeprefix("method.") for assignment in assignments)
+        return parse_label("@".join([self.label, *parts]))._replace(method=self.method)
 
     def with_method(self, name: str) -> "Choice":
         """Another method under the same learner settings."""
@@ -98,6 +116,8 @@ def parse_methods(given: Methods) -> list[Choice]:
         if isinstance(item, str):
             labels = (label for part in split_list(item) for label in GROUPS.get(part, [part]))
             choices |= {label: parse_label(label) for label in labels}
+        elif isinstance(item, Choice):
+            choices[item.label] = item
         else:
             label = getattr(item, "__name__", repr(item))
             choices[label] = Choice(label, item, {})

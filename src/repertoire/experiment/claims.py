@@ -23,18 +23,20 @@ def state_of(job: Job, redo: Collection[str]) -> str:
 
 def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
     """Every seed in a method's folder must have the settings that are asked for now."""
-    by_label = {job.record.label: job for job in jobs}
+    labels = [job.record.label for job in jobs]
     for label in redo:
-        if label not in by_label:
-            raise unknown("method to redo", label, by_label)
+        if label not in labels:
+            raise unknown("method to redo", label, labels)
     redone = {job.folder for job in jobs if job.record.label in redo}
-    for label, job in by_label.items():
+    planned = {job.folder: job for job in jobs}
+    for job in {job.folder.path.parent: job for job in jobs}.values():
+        label = job.record.label
         if job.library and any(job.library.is_relative_to(f.path.resolve()) for f in redone):
             raise InputError(f"--redo {label} would delete {job.library}, which it starts from.")
         for path in sorted(job.folder.path.parent.glob("seed-*/run.json")):
             if (folder := RunFolder(path.parent)) in redone:
                 continue
-            if changes := folder.record().differences(job.record):
+            if changes := folder.record().differences(planned.get(folder, job).record):
                 more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
                 raise InputError(
                     f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"
@@ -67,5 +69,5 @@ def _empty(folder: RunFolder) -> None:
     # The checkpoint goes first, so that an interruption cannot leave old state under new settings.
     for name in ("checkpoint/checkpoint.json", "run.json"):
         (folder.path / name).unlink(missing_ok=True)
-    for name in ("checkpoint", "library"):
+    for name in ("checkpoint", "library", "tensorboard"):
         shutil.rmtree(folder.path / name, ignore_errors=True)

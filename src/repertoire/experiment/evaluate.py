@@ -3,7 +3,6 @@
 import dataclasses
 import io
 import os
-from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +15,6 @@ from repertoire.core.files import write_atomically
 from repertoire.core.seeds import evaluation_seeds
 from repertoire.library.library import Library
 from repertoire.library.manifest import Trial
-from repertoire.library.policy import Policy
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum, task_from_entry
 from repertoire.tasks.episodes import Actor, Scoring, play
@@ -25,6 +23,7 @@ from repertoire.tasks.stepping import Stepper
 from repertoire.tasks.task import Task
 
 _MAX_FRAMES = 1000
+_KEYS = "policy", "task", "score", "return", "notice"
 LibrarySource = Library | str | os.PathLike[str]
 
 
@@ -34,8 +33,11 @@ class Outcome(NamedTuple):
     notice: str | None
 
 
-def run_trial(task: Task, actor: Actor, scoring: Scoring, trial: Trial) -> Outcome:
-    seeds = evaluation_seeds(trial.seed, task.name, trial.episodes)
+def run_trial(
+    task: Task, actor: Actor, scoring: Scoring, trial: Trial, *, repeats: bool
+) -> Outcome:
+    """If every episode `repeats` the first, as a greedy policy's do in a table, one is enough."""
+    seeds = evaluation_seeds(trial.seed, task.name, 1 if repeats else trial.episodes)
     played = play(task, actor, seeds, trial.max_steps)
     notice = None
     if played.cut_short.any():
@@ -62,31 +64,24 @@ def evaluate(
     if episodes is not None and not 1 <= episodes <= 10_000:
         raise InputError(f"episodes must be from 1 to 10,000, not {episodes}.")
     entries = opened.manifest.tasks if task is None else [opened.entry(task)]
-    others = [] if on is None else list(load_curriculum(on).tasks)
+    others = None if on is None else load_curriculum(on).tasks
+    surveys: dict[str, Survey] = {}
+    scorings: dict[tuple[str, int], Scoring] = {}
     results = []
     for entry in entries:
         policy = opened.policy(entry.name)
         trial = entry.trial.model_copy(update={"episodes": episodes or entry.trial.episodes})
-        if on is None:
-            own = _rebuild(opened, entry.name)
-            outcomes = {own.name: _trial_on(own, policy, trial, opened.details(own.name).scoring)}
-        else:
-            trial.episodes = episodes or max(trial.episodes, 10)
-            outcomes = {t.name: _trial_on(t.for_seed(trial.seed), policy, trial) for t in others}
-        results += [{"policy": entry.name, "task": name, **o} for name, o in outcomes.items()]
+        if others is None:
+            scorings[entry.name, trial.seed] = opened.details(entry.name).scoring
+        for target in others or [rebuild(opened, entry.name)]:
+            target, key = target.for_seed(trial.seed), (target.name, trial.seed)
+            found = surveys[target.name] = surveys.get(target.name) or _tried(target)
+            values: Any = None, None, f"Some policies do not fit {target.name!r}: {found.spaces}."
+            if _same_spaces(policy.adapter, found):
+                scorings[key] = scorings.get(key) or scoring_of(target, found, trial.max_steps)
+                values = run_trial(target, policy, scorings[key], trial, repeats=found.tabular)
+            results.append(dict(zip(_KEYS, (entry.name, target.name, *values), strict=True)))
     return results
-
-
-def _trial_on(
-    task: Task, policy: Policy, trial: Trial, scoring: Scoring | None = None
-) -> Mapping[str, Any]:
-    found = _tried(task)
-    if not _same_spaces(policy.adapter, found):
-        notice = f"Policies trained on other spaces cannot act in {task.name!r}: {found.spaces}."
-        return {"score": None, "return": None, "notice": notice}
-    scoring = scoring or scoring_of(task, found, trial.max_steps)
-    score, mean_return, cut = run_trial(task, policy, scoring, trial)
-    return {"score": score, "return": mean_return, "notice": cut}
 
 
 def _tried(task: Task) -> Survey:
@@ -108,7 +103,7 @@ def _same_spaces(adapter: Adapter, found: Survey) -> bool:
     return alike and next(fields) == next(fields)
 
 
-def _rebuild(library: Library, name: str) -> Task:
+def rebuild(library: Library, name: str) -> Task:
     trial = library.entry(name).trial
     if trial.recipe is None:
         raise InputError(
@@ -122,7 +117,7 @@ def _rebuild(library: Library, name: str) -> Task:
 
 def record_gif(library: Library, name: str, path: Path) -> None:
     """Film the first evaluation episode of a task, up to `_MAX_FRAMES` steps."""
-    task, trial = _rebuild(library, name), library.entry(name).trial
+    task, trial = rebuild(library, name), library.entry(name).trial
     frames: list[Image.Image] = []
     rates = []
 

@@ -25,6 +25,8 @@ class Ended(NamedTuple):
     bad_input: bool = False
     signal: int | None = None
     """Set if it stopped early, with its state saved."""
+    lost: bool = False
+    """Whether its process died, through no error of its own."""
 
 
 Event = Status | Notice | Ended

@@ -1,5 +1,7 @@
 """Carrying out a list of jobs."""
 
+import contextlib
+import functools
 from collections.abc import Collection, Iterable, Sequence
 
 import jax
@@ -7,9 +9,10 @@ import jax
 from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
 from repertoire.experiment.attempt import attempt
 from repertoire.experiment.claims import claim, refuse_changes
+from repertoire.experiment.cluster import connected, run_on_ray
 from repertoire.experiment.events import Ended, Event
 from repertoire.experiment.plan import Job
-from repertoire.experiment.processes import catching_stops, cores, pack, run_locally
+from repertoire.experiment.processes import Listener, catching_stops, cores, pack, run_locally
 from repertoire.experiment.progress import Display
 
 
@@ -18,6 +21,7 @@ def execute(
     notices: Iterable[str] = (),
     *,
     slots: int | None = None,
+    ray: str | None = None,
     redo: Collection[str] = (),
     debug: bool = False,
     quiet: bool = False,
@@ -28,11 +32,18 @@ def execute(
     """
     if slots is not None and slots < 1:
         raise InputError(f"jobs must be at least 1, not {slots}.")
+    if debug and ray:
+        raise InputError("--debug trains in this process, so it cannot be used with --ray.")
     refuse_changes(jobs, redo)
     for job in [] if debug else {job.record.label: job for job in jobs}.values():
         pack(job)
     endings: dict[str, Ended] = {}
-    with claim(jobs, redo) as todo, Display(todo, quiet) as display, catching_stops() as stops:
+    with (
+        connected(ray, slots) if ray else contextlib.nullcontext(),
+        claim(jobs, redo) as todo,
+        Display(todo, quiet) as display,
+        catching_stops() as stops,
+    ):
 
         def listen(job: Job, event: Event) -> None:
             display(job, event)
@@ -42,15 +53,30 @@ def execute(
 
         for notice in notices:
             display.say(f"Note: {notice}")
-        if not debug:
+        if debug:
+            _run_here(todo, listen, stops)
+        elif ray:
+            run_on_ray(todo, listen, stops)
+        else:
             run_locally(todo, slots or cores(), listen, stops)
-        for job in todo if debug else ():
-            if not stops:
-                with jax.disable_jit():
-                    listen(job, attempt(job, lambda event, job=job: listen(job, event), stops))  # type: ignore[misc]
     failures = {name: ended for name, ended in endings.items() if ended.error}
     if failures and not stops:
         only_input = all(ended.bad_input for ended in endings.values())
         message = "\n".join(f"{name}: {ended.error}" for name, ended in failures.items())
         return (InputError if only_input else TrainingError)(message)
     return Stopped(stops[0]) if stops else None
+
+
+def _run_here(jobs: Sequence[Job], listen: Listener, stops: list[int]) -> None:
+    with jax.disable_jit():
+        for job in jobs:
+            if not stops:
+                listen(job, attempt(job, functools.partial(listen, job), stops))
+
+
+def complete(
+    jobs: Sequence[Job], notices: Iterable[str] = (), *, slots: int | None, quiet: bool
+) -> None:
+    """Like `execute`, for a study that needs every job's result."""
+    if problem := execute(jobs, notices, slots=slots, quiet=quiet):
+        raise problem

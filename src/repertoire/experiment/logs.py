@@ -1,6 +1,8 @@
 """Writing a run's four tables."""
 
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -20,6 +22,7 @@ class Logs:
     def __init__(
         self, folder: RunFolder, statistics: Sequence[str], sizes: Mapping[str, int]
     ) -> None:
+        self._events: Any = None
         self._statistics = "return", *statistics
         columns = {
             "evaluations": EVALUATION_COLUMNS,
@@ -34,15 +37,33 @@ class Logs:
         for name in ("evaluations", "retrieval", "training"):
             self._tables[name].append([])
 
+    def mirror(self, folder: Path, step: int) -> None:
+        """From now on write TensorBoard events too, replacing any after `step`."""
+        from tensorboardX import SummaryWriter
+
+        self._events = SummaryWriter(str(folder), purge_step=step + 1, flush_secs=5)
+
+    def close(self) -> None:
+        if self._events:
+            self._events.close()
+
+    def _plot(self, step: int, values: Mapping[str, Any]) -> None:
+        for tag, value in values.items() if self._events else ():
+            if isinstance(value, int | float | np.number):
+                self._events.add_scalar(tag, value, step)
+
     def sync(self) -> dict[str, int]:
         return {name: table.sync() for name, table in self._tables.items()}
 
     def evaluation(self, row: EvaluationRow) -> None:
         self._tables["evaluations"].append([row])
+        values = {"score": row.score, "return": row.mean_return}
+        self._plot(row.step, {f"{name}/{row.task}": value for name, value in values.items()})
 
     def training(self, step: int, task: str, values: Mapping[str, Cell]) -> None:
         cells = (_brief(values.get(name)) for name in self._statistics)
         self._tables["training"].append([(step, task, *cells)])
+        self._plot(step, {f"training/{name}": value for name, value in values.items()})
 
     def retrieval(self, step: int, task: str, retrieval: Retrieval, *, whole: bool) -> None:
         self._tables["retrieval"].append(

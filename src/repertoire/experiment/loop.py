@@ -1,5 +1,6 @@
 """The lifelong loop: one method meets the tasks in order, and can stop and resume anywhere."""
 
+import contextlib
 import math
 import shutil
 import time
@@ -77,14 +78,16 @@ class Lifelong:
             self.record.outcome = self.record.outcome.model_validate(saved["outcome"])
             self.learner.state = saved["learner"]
             self.method.set_state(saved["method"])
+        if job.tensorboard:
+            self.logs.mirror(job.folder.path / "tensorboard", self._step)
         self.record.outcome.status = "running"
         self.library.save()
         job.folder.write_record(self.record)
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Train to the end, and return True; or until `should_stop`, and return False."""
-        while self.index < len(self.tasks):
-            try:
+        with contextlib.closing(self.logs), contextlib.closing(self.learner):
+            while self.index < len(self.tasks):
                 state = self._enter_task()
                 while state.step < self._budget:
                     if should_stop():
@@ -94,9 +97,7 @@ class Lifelong:
                     if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
                         self._save()
                     self._advance(state)
-            finally:
-                self.learner.close()
-            self._leave_task(state)
+                self._leave_task(state)
         self._finish()
         return True
 
@@ -212,6 +213,7 @@ class Lifelong:
         return None if played.cut_short.any() and affordable < cap else played
 
     def _leave_task(self, state: TaskState) -> None:
+        self.learner.close()
         self.method.finish_task()
         outcome = self._evaluate_current(state)
         kept = self.method.store()
@@ -254,11 +256,9 @@ class Lifelong:
     def _evaluate(self, number: int, stored: AbstractStored) -> Outcome:
         task, details, trial = self.tasks[number], self._details(number), self._trial(number)
         actor = self.method.actor(details.adapter)
-        if actor is None:
-            actor = self._policy(stored, details.adapter)
-        else:
-            trial.episodes = self.protocol.eval_episodes
-        outcome = run_trial(task, actor, details.scoring, trial)
+        repeats = actor is None and self.job.tasks[number].survey.tabular
+        actor = actor or self._policy(stored, details.adapter)
+        outcome = run_trial(task, actor, details.scoring, trial, repeats=repeats)
         if outcome.notice:
             self._notice(outcome.notice)
         row = EvaluationRow(self._step, self._name, task.name, outcome.score, outcome.mean_return)
@@ -274,13 +274,11 @@ class Lifelong:
         return self.library.details(self.tasks[number].name)
 
     def _trial(self, number: int) -> Trial:
-        # A greedy policy repeats one episode in a deterministic task.
-        episodes = 1 if self.job.tasks[number].survey.tabular else self.protocol.eval_episodes
         return Trial(
             recipe=self.tasks[number].recipe(),
-            folder=self.job.modules and str(self.job.modules),
+            folder=str(self.job.modules) if self.job.modules else None,
             seed=self.seed,
-            episodes=episodes,
+            episodes=self.protocol.eval_episodes,
             max_steps=self.protocol.eval_max_steps,
         )
 

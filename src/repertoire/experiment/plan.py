@@ -45,14 +45,25 @@ class Job:
     library: Path | None
     modules: Path | None
     """The folder of the user's modules."""
+    group: str = ""
+    """Tells it apart from jobs with the same label in other output folders."""
+    tensorboard: bool = False
 
     @property
     def name(self) -> str:
-        return f"{self.record.label} seed {self.record.seed}"
+        return f"{self.group}{self.record.label} seed {self.record.seed}"
 
     @property
     def steps(self) -> int:
         return sum(task.steps for task in self.record.protocol.tasks)
+
+    def only(self, tasks: Sequence[str], out: Path, label: str | None = None) -> "Job":
+        """A copy for another output folder, with just these tasks, scaled and sized as here."""
+        record = self.record.model_copy(update={"label": label or self.record.label}, deep=True)
+        record.protocol.tasks = [task for task in record.protocol.tasks if task.name in tasks]
+        kept = [each for each in self.tasks if each.task.name in tasks]
+        folder, group = RunFolder.of(out, record.label, record.seed), f"{out.name}: "
+        return dataclasses.replace(self, folder=folder, record=record, tasks=kept, group=group)
 
 
 class Planner:
@@ -72,7 +83,7 @@ class Planner:
         self._defaults = dict(curriculum.defaults or {})
         given = merge(curriculum.settings, self._overrides)
         # A benchmark's learner and method settings are only defaults, for those they apply to.
-        general = self._defaults | {"learner": {}, "method": {}}
+        general: dict[str, Any] = self._defaults | {"learner": {}, "method": {}}
         self.settings = validate(RunSettings, merge(general, given))
         self.library = None if library is None else Library.open(library)
         self._checked: list[CheckedTask] | None = None
@@ -93,7 +104,9 @@ class Planner:
         for choice in list(choices.values()) if reference else ():
             needed = self._reference(choice)
             choices.setdefault(needed.label, needed)
-        known = {key for choice in choices.values() for key in _class(choice).Settings.model_fields}
+        known = {
+            key for choice in choices.values() for key in method_class(choice).Settings.model_fields
+        }
         for key in self.settings.method.keys() - known:
             problem = unknown("setting", f"method.{key}", sorted(f"method.{k}" for k in known))
             raise InputError(f"{problem} None of {', '.join(choices)} has it.")
@@ -114,7 +127,7 @@ class Planner:
         ]
 
     def _reference(self, choice: Choice) -> Choice:
-        return choice.with_method(_class(choice).reference(self._learner(choice).name))
+        return choice.with_method(method_class(choice).reference(self._learner(choice).name))
 
     def _learner(self, choice: Choice) -> LearnerSettings:
         given = merge(self.settings.learner, choice.settings.get("learner", {}))
@@ -135,15 +148,15 @@ class Planner:
         learner = validate(LEARNER_SETTINGS[name], merge(*layers, given), "learner.")
         if inherited and (asked := network_of(learner)) != inherited.network:
             raise InputError(f"The library's networks have {inherited.network}, not {asked}.")
-        if name not in _class(choice).learners:
+        if name not in method_class(choice).learners:
             able = [n for n in METHODS if name in find("method", n, METHODS, Method).learners]
             raise InputError(f"{choice.label} does not run on {name}. These do: {', '.join(able)}.")
         return learner
 
     def _method_settings(self, choice: Choice) -> Settings:
-        model = _class(choice).Settings
+        model = method_class(choice).Settings
         shared = merge(
-            _class(choice).defaults(self._defaults.get("method", {})), self.settings.method
+            method_class(choice).defaults(self._defaults.get("method", {})), self.settings.method
         )
         own = {key: value for key, value in shared.items() if key in model.model_fields}
         return validate(model, merge(own, choice.settings.get("method", {})), "method.")
@@ -151,7 +164,7 @@ class Planner:
     def _jobs_of(
         self, choice: Choice, learner: LearnerSettings, own: Settings, seeds: list[int], out: Path
     ) -> list[Job]:
-        cls, sources = _class(choice), names.fingerprints(_class(choice).code(own))
+        cls, sources = method_class(choice), names.fingerprints(method_class(choice).code(own))
         tasks = self._fitted(learner, cls.schedule(own).labels)
         try:
             cls.check(own, [each.task.name for each in tasks], self.library)
@@ -225,7 +238,7 @@ class Planner:
         )
 
 
-def _class(choice: Choice) -> type[Method]:
+def method_class(choice: Choice) -> type[Method]:
     return find("method", choice.method, METHODS, Method)
 
 

@@ -8,7 +8,6 @@ import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
-from pathlib import Path
 from typing import Any
 
 import cloudpickle
@@ -17,28 +16,13 @@ from repertoire.core.errors import InputError
 from repertoire.experiment.attempt import record_failure
 from repertoire.experiment.events import Ended, Event
 from repertoire.experiment.plan import Job
-from repertoire.experiment.worker import STOP_SIGNALS
+from repertoire.experiment.worker import STOP_SIGNALS, worker_environment
 
 Listener = Callable[[Job, Event], None]
 
 
 def cores() -> int:
     return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-
-
-def worker_environment() -> dict[str, str]:
-    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repertoire"
-    defaults = {
-        "JAX_COMPILATION_CACHE_DIR": str(cache),
-        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
-        # So that several runs can share a GPU.
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
-        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
-    }
-    # One thread is faster on networks this small, and keeps results independent of the cores.
-    threads = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-    return defaults | dict(os.environ) | dict.fromkeys(threads, "1")
 
 
 def pack(job: Job) -> bytes:
@@ -90,9 +74,6 @@ class _Worker:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
 
-    def fileno(self) -> int:
-        return self.connection.fileno()
-
     def send(self, message: Any) -> None:
         # A dead worker is noticed when reading from it.
         with contextlib.suppress(OSError):
@@ -104,7 +85,7 @@ class _Worker:
         except (EOFError, OSError):
             message = f"Its process died with status {self.process.wait()}. Repeat to resume."
             record_failure(self.job.folder, message)
-            return Ended(message)
+            return Ended(message, lost=True)
 
     def close(self) -> None:
         self.process.kill()
@@ -121,8 +102,8 @@ def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[i
             running, waiting = running + started, waiting[free:]
             for worker in started:
                 worker.send((sys.path, pack(worker.job)))
-            ready: list[Any] = multiprocessing.connection.wait(running, timeout=0.1)  # type: ignore[type-var]
-            for worker in ready:
+            ready = multiprocessing.connection.wait([w.connection for w in running], timeout=0.1)
+            for worker in [w for w in running if w.connection in ready]:
                 listen(worker.job, event := worker.receive())
                 if isinstance(event, Ended):
                     running.remove(worker)

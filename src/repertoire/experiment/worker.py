@@ -7,10 +7,26 @@ import sys
 import threading
 import warnings
 from multiprocessing.connection import Connection
+from pathlib import Path
 
 from repertoire.experiment.events import Ended, Event
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def worker_environment() -> dict[str, str]:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repertoire"
+    defaults = {
+        "JAX_COMPILATION_CACHE_DIR": str(cache),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
+        # So that several runs can share a GPU.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    }
+    # One thread is faster on networks this small, and keeps results independent of the cores.
+    threads = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    return defaults | dict(os.environ) | dict.fromkeys(threads, "1")
 
 
 def main(connection: Connection) -> None:

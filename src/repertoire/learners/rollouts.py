@@ -133,7 +133,7 @@ class TableRollouts:
         state.states, state.clocks, state.returns = lanes
         seen, seen_next, *outcomes = steps
         features = self._features[seen], self._features[seen_next]
-        experience = Experience(*features, *outcomes, np.zeros(seen.shape, bool))
+        experience = Experience(*features, *outcomes)
         inputs = take(self._prepared, seen.ravel())
         return Rollout(
             experience, inputs, policy[seen.ravel()], values[seen, 0], values[seen_next, 0]
@@ -151,7 +151,8 @@ def _walk(rules: _Rules, logits: Array, allowed: Array, lanes: Any, noise: Array
         rewards = rules.reward[move] * (1 - rules.reward_decay * clocks)
         terminated, truncated = rules.terminated[move], clocks >= rules.time_limit
         lanes = states, clocks, returns + rewards
-        row = seen, rules.shows[states], actions, rewards, terminated, truncated, lanes[-1]
+        outcome = rewards, terminated, truncated, lanes[-1], jnp.zeros_like(terminated)
+        row = seen, rules.shows[states], actions, *outcome
         return tuple(jnp.where(terminated | truncated, 0, value) for value in lanes), row
 
     return jax.lax.scan(step, lanes, noise)

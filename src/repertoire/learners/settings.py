@@ -36,7 +36,7 @@ class PPOSettings(_Shared):
     epochs: Count = 4
     minibatch: Count = 64
     optimiser: Literal["rmsprop", "adam"] = "adam"
-    learning_rate: Positive = 3e-4
+    learning_rate: Positive = 1.5e-4
     anneal: bool = True
     """Lower the learning rate linearly to zero over each task."""
     gae_lambda: Share = 0.95

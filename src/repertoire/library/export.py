@@ -1,11 +1,10 @@
 """A policy as one ONNX model, from the environment's observations to its actions."""
 
-import importlib.util
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from repertoire.core.errors import InputError
+from repertoire.core.errors import require_extra
 from repertoire.library.policy import Policy
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.observations import Field, field_name
@@ -16,8 +15,7 @@ if TYPE_CHECKING:
 
 def to_onnx(policy: Policy) -> bytes:
     """The inputs are `observation`, or `observation.KEY` per field; the output is `action`."""
-    if importlib.util.find_spec("onnx") is None:
-        raise InputError("Export needs ONNX. In Repertoire's folder, run: pip install '.[onnx]'")
+    require_extra("onnx", "onnx")
     from repertoire.library.onnx_graph import Graph
 
     xp, adapter = Graph(), policy.adapter

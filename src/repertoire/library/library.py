@@ -125,8 +125,8 @@ class Library:
         self.manifest.shared[name] = self._store.put(value)
 
     def add(self, stored: AbstractStored, details: Details, **entry: Any) -> None:
-        keys = {"policy": self._store.put(stored), "details": self._store.put(details)}
-        self.manifest.tasks.append(Entry(**keys, **entry))
+        put = self._store.put
+        self.manifest.tasks.append(Entry(policy=put(stored), details=put(details), **entry))
 
     def replace(self, task: str, stored: AbstractStored) -> None:
         self.entry(task).policy = self._store.put(stored)

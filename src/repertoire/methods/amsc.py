@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 import numpy as np
 
@@ -91,7 +91,7 @@ class AMSCSettings(RetrievalSettings):
 
 
 class AMSC(AbstractRetrieving):
-    Settings = AMSCSettings
+    Settings: ClassVar[type[Any]] = AMSCSettings
     settings: AMSCSettings
 
     def __init__(self, settings: AMSCSettings, setup: Setup) -> None:

@@ -9,7 +9,7 @@ import optax
 from repertoire.core.settings import Count, Positive, Settings
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.methods.base import Keepsake, Setup
-from repertoire.methods.dense import join, split
+from repertoire.methods.dense import join, only, split
 from repertoire.methods.finetune import AbstractShared
 from repertoire.networks.mlp import MLP, Array
 from repertoire.similarity.retrieval import normalise
@@ -73,13 +73,8 @@ class CKA(AbstractShared):
     def new_actor(self) -> AbstractModel:
         shared, new = split(self.carried_network())["trunk"], split(self.new_network())["heads"]
         critic, vector = (
-            MLP(
-                *(
-                    {n: a for n, a in part.items() if (n == "value") == wanted}
-                    for part in (new.weights, new.biases)
-                )
-            )
-            for wanted in (True, False)
+            only(new, lambda name: name == "value"),
+            only(new, lambda name: name != "value"),
         )
         zeros = jax.tree.map(np.zeros_like, vector)
         if self.task.index == 0:

@@ -86,7 +86,7 @@ class SDWSettings(CLEARSettings):
 
 
 def likeness(now: Probe, before: Probe, exponent: float) -> float:
-    """From 0 to 1. The original has a language model write this function, so the formula is ours."""
+    """From 0 to 1. In the original a language model writes this, so the formula is ours."""
     states = max(float(cosines(now[0], before[0][None])[0]), 0.0)
     actions = max(1 - float(np.abs(now[1] - before[1]).sum()) / 2, 0.0)
     rewards = 1 / (1 + abs(now[2] - before[2]))

@@ -1,21 +1,21 @@
 """A model whose every weight trains."""
 
+from collections.abc import Callable
 from typing import Any, Self
 
 from repertoire.learners.model import AbstractModel, Groups
-from repertoire.networks.mlp import MLP, Layers, is_hidden
+from repertoire.networks.mlp import MLP, is_hidden
+
+
+def only(mlp: MLP, wanted: Callable[[str], bool]) -> MLP:
+    """The part of `mlp` with the wanted layers."""
+    weights = {name: layer for name, layer in mlp.weights.items() if wanted(name)}
+    biases = {name: layer for name, layer in mlp.biases.items() if wanted(name)}
+    return MLP(weights, biases, mlp.norm if wanted("hidden0") else {}, mlp.leak)
 
 
 def split(mlp: MLP) -> Groups:
-    """The groups `trunk` and `heads`, each an `MLP` of those layers alone."""
-
-    def only(layers: Layers, hidden: bool) -> Layers:
-        return {name: layer for name, layer in layers.items() if is_hidden(name) == hidden}
-
-    return {
-        "trunk": MLP(only(mlp.weights, True), only(mlp.biases, True), mlp.norm, mlp.leak),
-        "heads": MLP(only(mlp.weights, False), only(mlp.biases, False)),
-    }
+    return {"trunk": only(mlp, is_hidden), "heads": only(mlp, lambda name: not is_hidden(name))}
 
 
 def join(trunk: MLP, heads: MLP) -> MLP:
@@ -23,6 +23,8 @@ def join(trunk: MLP, heads: MLP) -> MLP:
 
 
 class AbstractDense(AbstractModel):
+    """Its groups are `trunk` and `heads`. Subclass it to add a loss term or frozen fields."""
+
     trainable: Groups
 
     @classmethod

@@ -73,7 +73,7 @@ class AbstractEmbedded(Method):
             return
         if "embedding" not in library.manifest.shared:
             raise InputError(f"needs task embeddings, and {library.path} has none.")
-        if (theirs := library.shared("embedding", dict)["signature"]) != ours:
+        if (theirs := library.shared("embedding", dict[str, Any])["signature"]) != ours:
             raise InputError(f"embeds with {ours}, but {library.path} was made with {theirs}.")
 
     def begin_task(self) -> None:

@@ -1,6 +1,6 @@
 """Linear combinations of all earlier masks (Ben-Iwhiwhu et al. 2023)."""
 
-from typing import Any
+from typing import Any, ClassVar
 
 from repertoire.core.errors import InputError
 from repertoire.core.settings import Settings
@@ -25,7 +25,7 @@ class MixingSettings(Settings):
 
 
 class AbstractMixing(Method):
-    """Every network is a `MixedModel`. On SAC that includes the critics, and masks are continuous."""
+    """Every network is a `MixedModel`. On SAC the critics are too, with continuous masks."""
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         super().__init__(settings, setup)
@@ -81,7 +81,7 @@ class AbstractMixing(Method):
 class MaskLC(AbstractMixing):
     """All masks start with equal shares."""
 
-    Settings = MixingSettings
+    Settings: ClassVar[type[Any]] = MixingSettings
 
     def begin_task(self) -> None:
         super().begin_task()

@@ -71,7 +71,7 @@ class AbstractMasked(AbstractModel):
 
     def stored(self) -> Mask:
         scores, norm = jax.device_get((_composed(self), self.trainable["norm"]))
-        return Mask(self.backbone, scores, norm, self.continuous)
+        return Mask(self.backbone, norm, scores, self.continuous)
 
 
 @jax.jit

@@ -1,6 +1,6 @@
 """Action distributions. Entries and choices that a task lacks count for nothing."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -26,7 +26,7 @@ class Categorical(NamedTuple):
     def entropy(self) -> Array:
         return -jnp.sum(jnp.exp(self.log_probabilities) * self.log_probabilities, axis=(-2, -1))
 
-    def divergence(self, other: "Categorical") -> Array:
+    def divergence(self, other: Any) -> Array:
         """KL(self ‖ other)"""
         gap = self.log_probabilities - other.log_probabilities
         return jnp.sum(jnp.exp(self.log_probabilities) * gap, axis=(-2, -1))
@@ -49,7 +49,7 @@ class Gaussian(NamedTuple):
     def entropy(self) -> Array:
         return self._total(0.5 + self.log_std + _LOG_ROOT_TAU)
 
-    def divergence(self, other: "Gaussian") -> Array:
+    def divergence(self, other: Any) -> Array:
         """KL(self ‖ other)"""
         gap = self.log_std - other.log_std
         distance = (self.mean - other.mean) * jnp.exp(-other.log_std)

@@ -69,7 +69,9 @@ def unit(scores: Array) -> Array:
 
 
 class AbstractMask(AbstractStored):
-    backbone: eqx.AbstractVar[Backbone]
+    backbone: Backbone
+    norm: dict[str, Array]
+    """The task's own LayerNorm, if the network has one."""
 
     @abc.abstractmethod
     def prior(self) -> Layers:
@@ -77,9 +79,7 @@ class AbstractMask(AbstractStored):
 
 
 class Mask(AbstractMask):
-    backbone: Backbone
     scores: Layers
-    norm: dict[str, Array] = eqx.field(default_factory=dict)
     continuous: bool = eqx.field(static=True, default=False)
 
     def network(self) -> MLP:
@@ -93,15 +93,13 @@ class Mask(AbstractMask):
 class PackedMask(AbstractMask):
     """A mask in one or two bits a score. It acts by `positive`, and composes from −1, 0 and 1."""
 
-    backbone: Backbone
     positive: Layers
     strong: Layers
     """Whether a score is far enough from zero to count in a blend; empty if all do."""
-    norm: dict[str, Array] = eqx.field(default_factory=dict)
 
     @classmethod
     def binary(cls, mask: Mask) -> "PackedMask":
-        return cls(mask.backbone, _pack({n: s > 0 for n, s in mask.scores.items()}), {}, mask.norm)
+        return cls(mask.backbone, mask.norm, _pack({n: s > 0 for n, s in mask.scores.items()}), {})
 
     @classmethod
     def ternary(cls, mask: Mask, threshold: float, *, exact: bool) -> "PackedMask":
@@ -113,7 +111,7 @@ class PackedMask(AbstractMask):
         scores = mask.scores
         strong = {n: np.abs(s) > threshold * np.sqrt(np.mean(s * s)) for n, s in scores.items()}
         positive = {name: (scores[name] > 0) & (exact | strong[name]) for name in scores}
-        return cls(mask.backbone, _pack(positive), _pack(strong), mask.norm)
+        return cls(mask.backbone, mask.norm, _pack(positive), _pack(strong))
 
     def network(self) -> MLP:
         return self.backbone.gated(self._unpack(self.positive), self.norm)

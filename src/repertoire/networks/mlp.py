@@ -100,8 +100,8 @@ class Architecture:
         return body | {name: (size, widths[-1]) for name, size in self.heads.items()}
 
     def new_norm(self) -> dict[str, Array]:
-        ones = np.ones(self.hidden[0], np.float32)
-        return {"gain": ones, "shift": 0 * ones} if self.layer_norm else {}
+        starts = {"gain": 1, "shift": 0} if self.layer_norm else {}
+        return {name: np.full(self.hidden[0], start, np.float32) for name, start in starts.items()}
 
     def new_weight(self, name: str, shape: tuple[int, int], rng: np.random.Generator) -> Array:
         if self.initialiser == "glorot":

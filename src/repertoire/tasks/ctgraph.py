@@ -18,7 +18,7 @@ class State(NamedTuple):
     """In binary, 1 followed by the branches chosen so far."""
 
 
-class CTGraph(gym.Env[np.ndarray, int]):
+class CTGraph(gym.Env[np.ndarray, Any]):
     """Wait, choose a branch, wait, and so on; the leaf at the end of `goal` pays 1.
 
     Action 0 waits, and actions 1 and 2 choose branches 0 and 1. The wrong kind of action crashes.

@@ -1,12 +1,16 @@
 """Finding a curriculum by its name or its YAML file."""
 
+import io
 import os
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Any
 
+from ruamel.yaml import YAML
+
 from repertoire.core import names
 from repertoire.core.errors import InputError, unknown
-from repertoire.core.settings import validate
+from repertoire.core.settings import merge, validate
 from repertoire.core.yaml_text import MAX_BYTES, parse_yaml
 from repertoire.tasks.benchmarks import BENCHMARKS
 from repertoire.tasks.curriculum import Curriculum
@@ -14,6 +18,7 @@ from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task, TaskFields
 
 CurriculumSource = Curriculum | str | os.PathLike[str]
+_OWN_KEYS = {"name", "extends", "modules", "tasks"}
 
 
 class _TaskEntry(TaskFields):
@@ -24,6 +29,7 @@ class _TaskEntry(TaskFields):
 class _File(RunSettings):
     name: str | None = None
     extends: str | None = None
+    modules: str = "."
     tasks: list[Any] | None = None
 
 
@@ -41,7 +47,6 @@ def load_curriculum(source: CurriculumSource) -> Curriculum:
         raise unknown("curriculum", str(source), BENCHMARKS)
     with path.open("rb") as file:
         content = parse_yaml(file.read(MAX_BYTES + 1), str(path))
-    names.make_importable(path.parent)
     try:
         return _curriculum(content, path)
     except InputError as error:
@@ -51,10 +56,13 @@ def load_curriculum(source: CurriculumSource) -> Curriculum:
 def _curriculum(content: Any, path: Path) -> Curriculum:
     if not isinstance(content, dict):
         raise InputError("A curriculum file is a mapping with a list of tasks under `tasks:`.")
+    content = merge(content)
     file = validate(_File, content)
+    folder = (path.parent / file.modules).resolve()
+    names.make_importable(folder)
     tasks = file.tasks and [_task(entry, n) for n, entry in enumerate(file.tasks, 1)]
-    settings = {key: content[key] for key in content.keys() - {"name", "extends", "tasks"}}
-    name, folder = file.name or path.stem, path.parent.resolve()
+    settings = {key: content[key] for key in content.keys() - _OWN_KEYS}
+    name = file.name or path.stem
     return Curriculum(tasks, name=name, extends=file.extends, folder=folder, **settings)
 
 
@@ -72,3 +80,27 @@ def task_from_entry(entry: Any) -> Task:
         raise InputError("Give either env or factory.")
     fields = {key: getattr(given, key) for key in TaskFields.model_fields}
     return Task(given.env or names.load(str(given.factory)), **{**fields, "name": given.name or ""})
+
+
+def curriculum_yaml(curriculum: Curriculum, order: Iterable[str]) -> str | None:
+    """A file with the named tasks in this order; None if only a script can build one of them."""
+    built_in = Curriculum(extends=curriculum.extends).tasks if curriculum.extends else ()
+    entries: list[Any] = []
+    for task in curriculum.pick(order):
+        if any(task.name == t.name and task.definition() == t.definition() for t in built_in):
+            entries.append(task.name)
+        elif recipe := task.recipe():
+            entries.append(
+                {"name": task.name, **recipe} | ({"steps": task.steps} if task.steps else {})
+            )
+        else:
+            return None
+    header = {
+        "name": f"{curriculum.name}-ordered",
+        "extends": curriculum.extends,
+        "modules": curriculum.folder and str(curriculum.folder),
+    }
+    content = {key: value for key, value in header.items() if value} | curriculum.settings
+    text = io.StringIO()
+    YAML().dump(names.describe(content | {"tasks": entries}), text)
+    return text.getvalue()

@@ -5,7 +5,7 @@ from typing import Any
 import gymnasium as gym
 import numpy as np
 
-from repertoire.core.errors import InputError, unknown
+from repertoire.core.errors import require_extra, unknown
 
 _SUFFIX = "-v3-goal-observable"
 
@@ -18,13 +18,9 @@ class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
     def __init__(
         self, task: str = "window-close", episode_length: int = 500, render_mode: str | None = None
     ) -> None:
-        try:
-            from metaworld.env_dict import ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE as classes
-        except ModuleNotFoundError:
-            raise InputError(
-                "Meta-World is not installed. In Repertoire's folder, run: "
-                "pip install '.[metaworld]'"
-            ) from None
+        require_extra("metaworld", "metaworld")
+        from metaworld.env_dict import ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE as classes
+
         if task + _SUFFIX not in classes:
             raise unknown("Meta-World task", task, [n.removesuffix(_SUFFIX) for n in classes])
         if not 1 <= episode_length <= 500:

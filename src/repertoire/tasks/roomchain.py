@@ -76,7 +76,7 @@ class RoomChain(MultiRoomEnv):  # type: ignore[misc]
 
     def _gen_grid(self, width: int, height: int) -> None:
         # The layout has a generator of its own, so `reset(seed=...)` cannot move it.
-        episode_random = self.np_random  # type: ignore[has-type]
+        episode_random = self.np_random
         self._np_random = np.random.default_rng(self._layout_seed)
         chain: list[MultiRoom] = []
         while not chain:
