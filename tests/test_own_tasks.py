@@ -208,21 +208,25 @@ def test_scores_default_to_the_random_return_and_the_threshold():
     assert repertoire.report("out")["rescaled"] == {"Clock": [0, 3]}
 
 
-def stretched(name, factor):
+def stretched(name, factor, offset=0):
     def wrap(env):
-        return gym.wrappers.TransformObservation(env, lambda o: o * factor, env.observation_space)
+        return gym.wrappers.TransformObservation(
+            env, lambda o: o * factor + offset, env.observation_space
+        )
 
     return Task("CartPole-v1", name=name, wrappers=[wrap])
 
 
 def test_similar_tasks_share_a_scaling_and_the_embedding_still_tells_them_apart():
-    tasks = [stretched(*each) for each in [("a", 1), ("twin", 1), ("near", 1.5), ("far", 1000)]]
+    # Under each task's own statistics, the last would look just like the first.
+    far = stretched("far", 1000, np.array([9e3, 0, -9e3, 0]))
+    tasks = [stretched("a", 1), stretched("twin", 1), stretched("near", 1.5), far]
     library = train(tasks, "amsc", {"steps_per_task": 256, "method.samples": 128}).library
     scales = [library.details(name).adapter.scaling.scale for name in library.tasks]
     assert np.array_equal(scales[0], scales[2])
     assert scales[3] == pytest.approx(scales[0] / 1000, rel=1e-3)
     assert np.array_equal(library.shared("scaling", None).scale, scales[0])
-    assert library.similarities()[0, 1] > library.similarities()[0, 3]
+    assert library.similarities()[0, 1] > library.similarities()[0, 3] + 0.15
 
 
 def test_a_scripts_own_environments_work_in_two_processes():
@@ -263,10 +267,10 @@ def test_validation_is_paid_for_from_the_budget():
             self.played.append(episodes and int(episodes.lengths.sum()))
 
     task = Task(Clock, kwargs={"length": 50}, score=(0, 50))
-    loop = train([task], Validates, {"steps_per_task": 512})
+    loop = train([task], Validates, {"steps_per_task": 448})
     # Three iterations of 64 steps, two validations of 100, and too little left for a third.
     assert loop.method.played == [100, 100, None]
-    assert [row.step for row in loop.job.folder.evaluations()] == list(range(64, 513, 64))
+    assert [row.step for row in loop.job.folder.evaluations()] == list(range(64, 449, 64))
 
 
 def test_a_failing_run_does_not_stop_the_others():
@@ -275,7 +279,7 @@ def test_a_failing_run_does_not_stop_the_others():
             raise RuntimeError("no actor today")
 
     with pytest.raises(TrainingError, match="no actor today"):
-        repertoire.run("ct8", Fails, out="out", settings={"tasks": "A-D2", "steps_per_task": 512})
+        repertoire.run("ct8", Fails, out="out", settings={"tasks": "A-D2", "steps_per_task": 448})
     summary = repertoire.report("out")
     assert summary["methods"]["scratch"]["seeds"] == [86]
     assert [(run["label"], run["status"]) for run in summary["unfinished"]] == [("Fails", "failed")]

@@ -48,7 +48,9 @@ def learned_values(method, env, states, **learner):
 
 @pytest.mark.parametrize(("method", "tolerance"), [("finetune", 0.05), ("scratch", 0.2)])
 def test_values_are_discounted_to_the_end_of_the_episode(method, tolerance):
-    assert learned_values(method, {}, [0, 1, 2]) == pytest.approx([1.75, 1.5, 1], abs=tolerance)
+    # A mask needs width to be precise.
+    learned = learned_values(method, {}, [0, 1, 2], hidden=[200, 200], learning_rate=1e-3)
+    assert learned == pytest.approx([1.75, 1.5, 1], abs=tolerance)
 
 
 @pytest.mark.parametrize(

@@ -77,10 +77,10 @@ def connected(address: str, slots: int | None) -> Iterator[None]:
             ray.init(address, logging_level="error", **(options if address == "local" else {}))
         except (ConnectionError, ValueError) as error:
             raise InputError(f"Cannot reach Ray at {address!r}: {error}") from None
-    try:
-        yield
-    finally:
-        ray.shutdown()
+        try:
+            yield
+        finally:
+            ray.shutdown()
 
 
 @contextlib.contextmanager
@@ -88,7 +88,7 @@ def _kept_to_this_machine() -> Iterator[None]:
     """By default Ray listens on every interface, reports usage and asks which cloud it is in."""
     with tempfile.TemporaryDirectory() as home:
         # It queries the clouds' metadata addresses even with usage statistics off, unless it finds
-        # this file in the home folder.
+        # this file in the home folder. The cluster's token is kept there too, until it shuts down.
         Path(home, "ray_bootstrap_config.yaml").write_text("provider: {type: local}\n")
         private = {
             "HOME": home,

@@ -73,12 +73,11 @@ class Column(AbstractPart):
 
     def _activations(self, context: Context) -> list[Array]:
         activations = [context["inputs"]]
-        xp = context["inputs"].__array_namespace__()
         for name in hidden_names(self.mlp.weights):
             values = linear(self.mlp, name, activations[-1])
             if name in self.laterals:
                 values = values + context[name] @ self.laterals[name].T
-            activations.append(xp.where(values > 0, values, 0.0))
+            activations.append(values.__array_namespace__().where(values > 0, values, 0.0))
         return activations[1:]
 
 
@@ -100,9 +99,10 @@ class Unit(AbstractPart):
             outputs |= self.spread(context["inputs"])
         if self.attention is None or self.correction is None:
             return outputs
-        xp, maps, earlier = features.__array_namespace__(), self.attention, context["policies"]
+        maps, earlier = self.attention, context["policies"]
         keys = linear(maps, "proposal_key", _positioned(earlier))
         proposal = _attend(linear(maps, "proposal_query", features), keys, earlier)
+        xp = proposal.__array_namespace__()
         rows = xp.concat([earlier, xp.expand_dims(proposal, axis=1)], axis=1)
         keys = linear(maps, "context_key", _positioned(rows))
         values = linear(maps, "context_value", rows)

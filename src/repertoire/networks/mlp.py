@@ -53,9 +53,9 @@ class MLP(AbstractNetwork, AbstractStored):
 
 # Functions rather than methods: Equinox takes longer to bind a method than NumPy to run a layer.
 def trunk(mlp: MLP, values: Array) -> Array:
-    xp = values.__array_namespace__()
     for name in hidden_names(mlp.weights):
         values = linear(mlp, name, values)
+        xp = values.__array_namespace__()
         if mlp.norm and name == "hidden0":
             values = values - xp.mean(values, axis=-1, keepdims=True)
             variance = xp.mean(values * values, axis=-1, keepdims=True)
