@@ -78,10 +78,12 @@ def fingerprints(code: Iterable[Any]) -> dict[str, str]:
 
 
 def _own_source(code: Any) -> str | None:
+    file = getattr(sys.modules.get(code.__module__), "__file__", None)
     if code.__module__ == "__main__":
+        if inspect.isclass(code) and file and Path(file).is_file():
+            return inspect.getsource(code)
         functions = vars(code).values() if inspect.isclass(code) else [code]
         return repr([_outline(f.__code__) for f in functions if inspect.isfunction(f)])
-    file = getattr(sys.modules.get(code.__module__), "__file__", None)
     if file is None or code.__module__.startswith("repertoire."):
         return None
     if file.startswith(sysconfig.get_path("stdlib")) or "-packages" in file:
@@ -90,7 +92,9 @@ def _own_source(code: Any) -> str | None:
 
 
 def _outline(code: Any) -> Any:
-    """A function's instructions and constants. A notebook or prompt has no source file to read."""
+    """A function's instructions and constants. A notebook has no source file, and a lambda's
+    source is its whole line.
+    """
     if not inspect.iscode(code):
         return describe([code]) if isinstance(code, frozenset) else code
     return code.co_code, code.co_names, [_outline(constant) for constant in code.co_consts]

@@ -1,6 +1,8 @@
 """Deciding what an output folder still needs, and keeping other processes out of it."""
 
 import contextlib
+import resource
+import shlex
 import shutil
 from collections.abc import Collection, Iterator, Sequence
 
@@ -40,13 +42,19 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
                 more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
                 raise InputError(
                     f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"
-                    f"{more}. Use another --out, or retrain all its seeds with --redo {label}."
+                    f"{more}. Use another --out, or retrain all its seeds with --redo {shlex.quote(label)}."
                 )
 
 
 @contextlib.contextmanager
 def claim(jobs: Sequence[Job], redo: Collection[str]) -> Iterator[list[Job]]:
     """Lock the unfinished jobs' folders, all or none, and give those jobs."""
+    # Each lock is an open file, and the usual soft limit is about a thousand.
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    if 0 <= soft < (needed := len(jobs) + 200):
+        resource.setrlimit(
+            resource.RLIMIT_NOFILE, (needed if hard < 0 else min(needed, hard), hard)
+        )
     with contextlib.ExitStack() as locks:
         for job in jobs:
             if state_of(job, redo) != "finished":

@@ -64,7 +64,10 @@ def main(connection: Connection) -> None:
     except Exception as error:
         emit(Ended(f"A worker could not load the job: {type(error).__name__}: {error}"))
     else:
-        emit(attempt(job, emit, stops))
+        ended = attempt(job, emit, stops)
+        # The parent ends this process on hearing that, and an environment may have printed.
+        sys.stdout.flush()
+        emit(ended)
 
 
 if __name__ == "__main__":

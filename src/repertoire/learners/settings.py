@@ -33,7 +33,7 @@ class PPOSettings(_Shared):
     """Copies of the task that are stepped together."""
     rollout: Count = Field(128, le=100_000)
     """Steps in each copy per iteration."""
-    epochs: Count = 4
+    epochs: Count = Field(4, le=1000)
     minibatch: Count = 64
     optimiser: Literal["rmsprop", "adam"] = "adam"
     learning_rate: Positive = 1.5e-4
