@@ -1,12 +1,11 @@
 import json
-import os
-import signal
 import struct
 import subprocess
 import sys
 import time
 from pathlib import Path
 
+import psutil
 import pytest
 from tensorboardX.proto.event_pb2 import Event
 
@@ -70,16 +69,12 @@ def test_tensorboard_events_hold_the_evaluations(cli):
     assert steps == [512, 1024, 2048]
 
 
-def holder_of(lock):
-    """The process that has `lock` open, and its parent."""
-    for link in Path("/proc").glob("[0-9]*/fd/*"):
-        if os.path.realpath(link) == str(lock.resolve()):
-            parent = (link.parents[1] / "stat").read_text().rpartition(")")[2].split()[1]
-            return int(link.parts[2]), int(parent)
-    raise AssertionError(f"nothing holds {lock}")
+def trainer_under(driver):
+    family = psutil.Process(driver.pid).children(recursive=True)
+    alive = (process for process in family if process.status() != psutil.STATUS_ZOMBIE)
+    return next(process for process in alive if "repertoire.experiment.worker" in process.cmdline())
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="finds the worker through /proc")
 def test_ray_resumes_lost_workers_and_equals_a_local_run(cli):
     arguments = [
         "run",
@@ -105,12 +100,13 @@ def test_ray_resumes_lost_workers_and_equals_a_local_run(cli):
     folder = Path("ray/amsc/seed-86")
     with subprocess.Popen(command) as driver:
         # First the training process is killed, and then the Ray worker that started it.
-        for victim, iterations in enumerate((35, 65)):
+        for iterations in (35, 65):
             log = folder / "training.csv"
             while not log.exists() or log.read_text().count("\n") <= iterations:
                 assert driver.poll() is None
                 time.sleep(0.01)
-            os.kill(holder_of(folder / ".writer")[victim], signal.SIGKILL)
+            trainer = trainer_under(driver)
+            (trainer if iterations == 35 else trainer.parent()).kill()
     assert driver.returncode == 0
     assert cli(*arguments, "--out", "local")[0] == 0
     for name in ("evaluations.csv", "training.csv", "library/library.json"):

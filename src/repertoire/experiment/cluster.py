@@ -33,8 +33,8 @@ class _Board:
         self.events: list[tuple[int, Event]] = []
         self.stops: list[int] = []
 
-    def post(self, events: list[tuple[int, Event]]) -> list[int]:
-        self.events += events
+    def post(self, number: int, events: Sequence[Event]) -> list[int]:
+        self.events += [(number, event) for event in events]
         return self.stops
 
     def collect(self, stops: list[int]) -> list[tuple[int, Event]]:
@@ -43,10 +43,12 @@ class _Board:
 
 
 def _train(job: Job, number: int, board: Any, path: list[str]) -> Ended:
-    import ray
+    def post(*events: Event) -> list[int]:
+        # Not `ray.get`, which would hand this task's CPU to another job while it waits.
+        return board.post.remote(number, events).future().result()
 
     sys.path += [entry for entry in path if entry not in sys.path]
-    stops: list[int] = ray.get(board.post.remote([]))
+    stops = post()
     endings, posted = [], 0.0
 
     def listen(_: Job, event: Event) -> None:
@@ -55,7 +57,7 @@ def _train(job: Job, number: int, board: Any, path: list[str]) -> Ended:
         if isinstance(event, Ended):
             endings.append(event)
         elif not routine or time.monotonic() - posted > _SECONDS_BETWEEN_POSTS:
-            stops[:], posted = ray.get(board.post.remote([(number, event)])), time.monotonic()
+            stops[:], posted = post(event), time.monotonic()
 
     run_locally([job], 1, listen, stops)
     if endings and endings[0].lost:
@@ -94,6 +96,7 @@ def _kept_to_this_machine() -> Iterator[None]:
             "HOME": home,
             "PYTHONUSERBASE": site.getuserbase(),
             "XDG_CACHE_HOME": os.environ.get("XDG_CACHE_HOME") or str(Path.home() / ".cache"),
+            "RAY_worker_niceness": "0",
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
