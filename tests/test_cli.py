@@ -68,6 +68,14 @@ print("jax" in sys.modules)
     assert (printed.split()[-1], "method" in printed.lower()) == ("False", True)
 
 
+def test_names_that_the_terminal_cannot_show_are_escaped(monkeypatch):
+    monkeypatch.setenv("PYTHONIOENCODING", "ascii")
+    Path("c.yaml").write_bytes("tasks: [{env: CartPole-v1, name: pôle}]".encode())
+    assert b"p\\xf4le" in subprocess.check_output(
+        [sys.executable, "-m", "repertoire", "check", "c.yaml"]
+    )
+
+
 def test_seeds_and_labels_are_read_as_typed():
     assert parse_seeds(" 1, 86-88") == parse_seeds([1, 86, 87, 88]) == [1, 86, 87, 88]
     plain, tuned = parse_methods("amsc, amsc@temperature=1e-1@learner.hidden=[8,8]")

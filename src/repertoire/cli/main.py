@@ -1,6 +1,7 @@
 """The `repertoire` command. Each command imports what it needs, so that `--help` is quick."""
 
 import importlib.metadata
+import io
 import os
 import signal
 import sys
@@ -41,6 +42,9 @@ app.command(library)
 
 def main(arguments: Sequence[str] | None = None) -> int:
     os.environ.setdefault("PYGAME_HIDE_SUPPORT_PROMPT", "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        # Task names may not fit the terminal's encoding.
+        sys.stdout.reconfigure(errors="backslashreplace")
     names.make_importable(Path.cwd())
     try:
         app(arguments, exit_on_error=False, print_error=False)
