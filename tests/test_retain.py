@@ -26,6 +26,11 @@ def test_the_worked_example():
     assert (retention.still_falling(ITL), retention.still_falling([[1, 0.5]])) == (False, True)
 
 
+def test_rounding_error_is_not_taken_for_a_gain_or_a_bias():
+    assert Balance.of([[0.1, 0.1, 0.1]], [[0.7, 0.7, 0.7]], 51_200).critical_duration == 0
+    assert Balance.of([[1, 0.3]], [[0, 0.1 + 0.2]], 10).critical_duration == math.inf
+
+
 @given(st.integers(0, 1000), st.integers(1, 30))
 def test_efficiency_is_gain_over_duration_less_instability(seed, length):
     balance = Balance.of(*np.random.default_rng(seed).random((2, 3, length)), 70)

@@ -52,8 +52,11 @@ def at_duration(results: Results, labels: Sequence[str], seeds: Sequence[int]) -
             continue
         balance = Balance.of(alone, errors, duration)
         per_seed = {
-            str(seed): metrics.auc(results.runs[label, seed].curves)
-            - metrics.auc(results.runs[labels[0], seed].curves)
+            str(seed): Balance.of(
+                errors_of(results.runs[labels[0], seed]),
+                errors_of(results.runs[label, seed]),
+                duration,
+            ).efficiency
             for seed in seeds
         }
         critical = balance.critical_duration

@@ -48,11 +48,11 @@ class Balance(NamedTuple):
     @classmethod
     def of(cls, independent: Curves, retaining: Curves, duration: float) -> "Balance":
         pairs = zip(independent, retaining, strict=True)
-        return cls(
-            lifelong_error(independent) - lifelong_error(retaining),
-            transient_error(independent, duration) - transient_error(retaining, duration),
-            float(np.mean([floor(joint) - floor(alone) for alone, joint in pairs])),
-        )
+        efficiency = lifelong_error(independent) - lifelong_error(retaining)
+        gain = transient_error(independent, 1) - transient_error(retaining, 1)
+        instability = float(np.mean([floor(joint) - floor(alone) for alone, joint in pairs]))
+        # Rounded, since their signs decide the advice and a true zero often comes out as 1e-17.
+        return cls(round(efficiency, 12), round(gain, 12) * duration, round(instability, 12))
 
     @property
     def critical_duration(self) -> float:

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 
 from repertoire.core.errors import InputError
+from repertoire.core.settings import Settings
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.library.library import Library
 from repertoire.methods.base import Method
@@ -70,7 +71,13 @@ class ProgNet(AbstractChained):
         return Column(mlp, laterals)
 
 
+class CompoNetSettings(Settings):
+    inherit_trunk: bool = True
+    """On PPO, start a unit's trunk from the last unit's."""
+
+
 class CompoNet(AbstractChained):
+    Settings = CompoNetSettings
     part = Unit
 
     def new_part(self, architecture: Architecture, earlier: tuple[Unit, ...]) -> Unit:
@@ -85,9 +92,9 @@ class CompoNet(AbstractChained):
         if on_sac:
             encoder, features, hidden = MLP({}), architecture.inputs, architecture.hidden
         else:
-            encoder = join(
-                split(earlier[-1].encoder)["trunk"], split(network({"value": 1}))["heads"]
-            )
+            encoder = network({"value": 1})
+            if self.settings.inherit_trunk:
+                encoder = join(split(earlier[-1].encoder)["trunk"], split(encoder)["heads"])
             features, hidden = width, (width,)
         queries = dict.fromkeys(["proposal_query", "context_query"], width)
         keys = dict.fromkeys(["proposal_key", "context_key", "context_value"], width)
