@@ -12,7 +12,7 @@ from repertoire.learners import ppo, rollouts
 from repertoire.learners.advantages import RewardScale, accumulate, temporal_differences
 from repertoire.learners.settings import PPO_PRESETS, PPOSettings
 from repertoire.methods import DenseModel
-from repertoire.networks.distributions import distribution
+from repertoire.networks.distributions import distribution, sticky
 from repertoire.networks.mlp import MLP
 
 
@@ -120,6 +120,23 @@ def test_rewards_are_scaled_alike_whatever_their_units():
     small, large = (RewardScale(np.zeros(1))(np.full((40, 1), r), ended, 0.9) for r in (1e-4, 1e4))
     assert small == pytest.approx(large)
     assert not RewardScale(np.zeros(1))(np.zeros((40, 1)), ended, 0.9).any()
+
+
+def test_sticky_noise_repeats_within_a_lane_and_keeps_its_distribution():
+    noise = np.random.default_rng(0).normal(size=(5000, 2, 3))
+    held = sticky(noise, 0.8, np.random.default_rng(1))
+    assert (held[1:] == held[:-1]).mean(axis=0) == pytest.approx(np.full((2, 3), 0.8), abs=0.02)
+    assert np.isin(held[:, 0], noise[:, 0]).all()
+    assert held.std() == pytest.approx(1, abs=0.05)
+
+
+@pytest.mark.parametrize(("ending", "changes"), [("truncated", 0.1), ("terminated", 0.5)])
+def test_actions_persist_only_while_nothing_happens(ending, changes):
+    task = Task(Clock, kwargs={"ending": ending, "blind": True}, score=(0, 3))
+    loop = train([task], "finetune", {"steps_per_task": 640, "observation_scale": 1}, iterations=2)
+    loop.learner.open(loop.learner._active)
+    actions = [loop.learner.iterate(loop.method).experience.actions for _ in range(4)]
+    assert np.abs(np.diff(actions, axis=1)).mean() == pytest.approx(changes, abs=0.1)
 
 
 def test_distributions_ignore_what_a_task_lacks():

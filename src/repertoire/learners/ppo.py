@@ -18,7 +18,7 @@ from repertoire.learners.base import ActiveTask, Learner, Result, Schedule
 from repertoire.learners.model import AbstractModel, Agent, Groups, Judged, Replay, Rows
 from repertoire.learners.rollouts import GymRollouts, Rollout, TableRollouts, TableState, take
 from repertoire.learners.settings import PPOSettings
-from repertoire.networks.distributions import distribution, draw_noise
+from repertoire.networks.distributions import distribution, draw_noise, sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Sizes
 from repertoire.tasks.lanes import LanesState
@@ -35,6 +35,10 @@ class PPOState(Record):
     iterations: int
     """In the task's budget."""
     iteration: int = 0
+    uneventful: int = 0
+    """Rollouts in a row in which the reward never changed and no episode terminated."""
+    sparse: bool = False
+    """Whether the task began with `patience` such rollouts. A solved task is uneventful too."""
     optimiser: optimising.States = field(default_factory=dict)
 
 
@@ -101,6 +105,9 @@ class PPO(Learner):
         order = np.array(epochs)[:, : settings.iteration_steps].reshape(-1, settings.minibatch)
         statistics = self._train(agent, rows, order, agent.replay(experience, *order.shape))
         state.iteration += 1
+        eventful = experience.terminated.any() or np.ptp(experience.rewards) > 0
+        state.uneventful = 0 if eventful else state.uneventful + 1
+        state.sparse |= state.uneventful == state.iteration >= settings.patience
         return Result(experience, statistics, rows)
 
     def update(self, agent: Agent, rows: Rows) -> None:
@@ -109,6 +116,9 @@ class PPO(Learner):
     def _collect(self, agent: Agent, number: int, steps: int) -> tuple[Rollout, Rows]:
         settings, state, allowed = self.settings, self.state, self._active[number].adapter.allowed
         noise = draw_noise(state.rng, (steps, settings.environments), allowed)
+        if settings.stickiness and state.sparse and state.uneventful >= settings.patience:
+            # Independent noise only dithers. With no signal to learn from, the bias costs nothing.
+            noise = sticky(noise, settings.stickiness, state.rng)
         rollout = self._rollouts[number].collect(agent.models["actor"], state.log_std, noise)
         experience = rollout.experience
         rewards = experience.rewards
@@ -167,7 +177,7 @@ def _rows(
         policy=policy,
         log_std=jnp.broadcast_to(log_std, actions.shape),
         value=values.ravel(),
-        advantage=(advantage - advantage.mean()) / (advantage.std() + 1e-8),
+        advantage=(advantage - advantage.mean()) / (advantage.std() + settings.advantage_epsilon),
         target=values.ravel() + gain,
         surprise=jnp.abs(differences).ravel(),
     )

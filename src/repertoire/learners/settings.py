@@ -42,11 +42,19 @@ class PPOSettings(_Shared):
     gae_lambda: Share = 0.95
     value_target: Literal["return", "gae"] = "gae"
     """The bootstrapped discounted return, or the advantage plus the old value."""
+    advantage_epsilon: Positive = 0.1
+    """Added to the deviation that advantages are divided by. A large one keeps a rollout in which
+    nothing happened from being blown up into noise, which ends exploration or undoes a policy."""
     clip: Positive = 0.2
     max_gradient_norm: Positive = 5.0
     entropy_weight: NonNegative = 0.01
     initial_log_std: Number = -0.5
     """Of continuous actions, which run from −1 to 1."""
+    stickiness: Share = 0.8
+    """While nothing is happening, the chance that a step reuses the last one's sampling noise."""
+    patience: Whole = 2
+    """That is, after this many rollouts with a constant reward and no termination, in a task that
+    began that way."""
     scale_rewards: bool = True
     """Divide rewards by the root mean square of the task's discounted return."""
     bootstrap_truncation: bool = True
@@ -112,7 +120,9 @@ _PAPER = {
     "anneal": False,
     "gae_lambda": 0.99,
     "value_target": "return",
+    "advantage_epsilon": 1e-8,
     "clip": 0.1,
+    "stickiness": 0,
     "scale_rewards": False,
 }
 PPO_PRESETS: dict[str, dict[str, Any]] = {

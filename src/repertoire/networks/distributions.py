@@ -88,3 +88,10 @@ def draw_noise(rng: np.random.Generator, shape: tuple[int, ...], allowed: Array)
     """
     draw = rng.gumbel if allowed.ndim == 2 else rng.normal
     return draw(size=shape + allowed.shape).astype(np.float32)
+
+
+def sticky(noise: np.ndarray, chance: float, rng: np.random.Generator) -> np.ndarray:
+    """(steps, lanes, …) noise in which each step repeats the one before it with this chance."""
+    steps, lanes = noise.shape[:2]
+    fresh = rng.random((steps, lanes)) >= chance
+    return noise[np.maximum.accumulate(fresh * np.arange(steps)[:, None]), np.arange(lanes)]

@@ -80,9 +80,19 @@ class RunRecord(BaseModel):
             tasks = run.pop("tasks")
             run["tasks"] = [task["name"] for task in tasks]
             run["task"] = {task["name"]: task for task in tasks}
+        # A setting that a later release added has a default that keeps the earlier behaviour.
+        _keep_shared(ours["learner"], theirs["learner"])
+        if method:
+            _keep_shared(ours["method"]["settings"], theirs["method"]["settings"])
         if ours["tasks"] != theirs["tasks"]:
             del ours["task"], theirs["task"]
         return list(_differences(ours, theirs, ""))
+
+
+def _keep_shared(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
+    for key in ours.keys() ^ theirs.keys():
+        ours.pop(key, None)
+        theirs.pop(key, None)
 
 
 def _differences(ours: Any, theirs: Any, key: str) -> Iterator[str]:
