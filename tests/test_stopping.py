@@ -19,7 +19,7 @@ from repertoire.runs.folder import RunFolder
 
 COMMAND = [
     *(sys.executable, "-m", "repertoire", "run", "ct8", "--no-reference"),
-    *("--set", "tasks=A-D2,B-D2,A-D3", "--set", "steps_per_task=10240"),
+    *("--set", "tasks=A-D2,B-D2,A-D3", "--set", "steps_per_task=20480"),
 ]
 
 
@@ -51,9 +51,9 @@ def test_signals_and_kills_leave_the_same_bytes_as_an_unbroken_run(unbroken, cli
     folder = RunFolder.of(Path("out"), "amsc", 86)
     stops = [
         (3, os.killpg, signal.SIGINT, 130),
-        (20, os.killpg, signal.SIGKILL, -9),
-        (27, os.kill, signal.SIGTERM, 143),
-        (42, os.kill, signal.SIGKILL, -9),
+        (40, os.killpg, signal.SIGKILL, -9),
+        (62, os.kill, signal.SIGTERM, 143),
+        (85, os.kill, signal.SIGKILL, -9),
     ]
     for iterations, send, number, status in stops:
         with start("out") as process:

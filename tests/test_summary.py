@@ -115,12 +115,18 @@ def test_unfinished_runs_are_listed_and_enter_no_mean(tmp_path):
 
 @pytest.mark.parametrize(
     "change",
-    [{"episodes": 3}, {"learner": {}}, {"method": {"name": "amsc", "settings": {"tau": 2}}}],
+    [
+        {"episodes": 3},
+        {"learner": {"learning_rate": 1}},
+        {"method": {"name": "amsc", "settings": {"tau": 2}}},
+    ],
 )
 def test_runs_that_differ_are_not_pooled(tmp_path, change):
-    write_run(tmp_path, "amsc", 9, GOOD)
-    write_run(tmp_path, "amsc", 10, GOOD, **change)
-    write_run(tmp_path, "amsc", 11, GOOD)
+    usual = {"method": {"name": "amsc", "settings": {"tau": 1}}}
+    write_run(tmp_path, "amsc", 9, GOOD, **usual)
+    write_run(tmp_path, "amsc", 10, GOOD, **usual | change)
+    # From a later release, which has one more setting.
+    write_run(tmp_path, "amsc", 11, GOOD, method={"name": "amsc", "settings": {"tau": 1, "new": 0}})
     summary = summarise(tmp_path)
     assert list(summary["methods"]["amsc"]["auc"]["per_seed"]) == ["9", "11"]
     assert warned(summary, "Seed 10 of amsc is left out")

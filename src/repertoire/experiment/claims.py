@@ -42,7 +42,8 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
                 more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
                 raise InputError(
                     f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"
-                    f"{more}. Use another --out, or retrain all its seeds with --redo {shlex.quote(label)}."
+                    f"{more}. Use another --out, or retrain all its seeds with "
+                    f"--redo {shlex.quote(label)}."
                 )
 
 
