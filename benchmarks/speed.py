@@ -31,7 +31,11 @@ CASES = {
     "paper": Case("ct28", "--preset paper", 10_240),
     "tuned": Case("ct28", "--preset tuned", 20_480),
     "cartpole": Case("tasks: [CartPole-v1]", "", 20_480),
-    "sac": Case("tasks: [Pendulum-v1]", "--set learner.name=sac --set steps_per_task=20000", 4000),
+    "sac": Case(
+        "tasks: [Pendulum-v1]",
+        "--set learner.name=sac --set learner.layer_norm=false --set steps_per_task=20000",
+        4000,
+    ),
 }
 
 

@@ -84,6 +84,7 @@ def test_compressing_keeps_every_action_in_28_kib_and_can_be_continued(library, 
     settings = {"tasks": "B-D3", "steps_per_task": 2048}
     assert train("ct8", "amsc", settings, base={}, library="small").library.entry("B-D3").priors
     assert "already exists" in cli("library", "compress", "library", "--out", "small")[2]
+    assert small.size("A-D2") <= 28 * 1024
     packed = small.stored("A-D2")
     assert (
         sum(bits.nbytes for bits in [*packed.positive.values(), *packed.strong.values()]) == 27_400

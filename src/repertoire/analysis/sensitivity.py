@@ -29,7 +29,7 @@ def write(
     results: Sequence[tuple[Point, Mapping[str, Any] | None]],
 ) -> dict[str, Any]:
     """Write `sweep.json`, `sweep.csv` and `sweep.html`, from each point's entry in a summary."""
-    points = [
+    points: list[dict[str, Any]] = [
         point._asdict()
         | {"seeds": entry["seeds"] if entry else []}
         | {column.key: entry[column.key] if entry else estimate({}) for column in HEADLINE}
@@ -37,7 +37,7 @@ def write(
     ]
     study = {"format": FORMAT, "curriculum": curriculum, "grid": axes, "points": points}
     keys = [column.key for column in HEADLINE]
-    rows = [
+    rows: list[list[Any]] = [
         [p["method"], *map(p["settings"].get, axes), len(p["seeds"]), *(p[k]["mean"] for k in keys)]
         for p in points
     ]

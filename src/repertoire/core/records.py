@@ -65,7 +65,7 @@ def encode(
                 flat, length = array.ravel(), CHUNK_BYTES // array.itemsize
                 pieces = np.split(flat, range(length, len(flat), length))
                 return {"pieces": list(map(save_apart, pieces)), "shape": array.shape}
-            name = f"{len(arrays)}{path}"
+            name = str(len(arrays))
             arrays[name] = array
             return {"scalar" if isinstance(value, np.generic) else "array": name}
         raise TypeError(

@@ -42,7 +42,7 @@ class Store:
             return parts[-1]
 
         tree, arrays = encode(value, save_apart, built_in_only=self._built_in_only)
-        header = json.dumps({"tree": tree, "parts": parts})
+        header = json.dumps({"tree": tree, "parts": parts}, separators=(",", ":"))
         content = safetensors.numpy.save(arrays, metadata={"repertoire": header})
         key = checksum(content)
         if not self.path(key).exists():
