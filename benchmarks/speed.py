@@ -3,22 +3,19 @@
     pip install '.[bench]'
     python benchmarks/speed.py [CASE ...]
 
-Run it on an idle Linux machine. Our time is the whole command: start-up, evaluations, checkpoints
-and the report. A peer's is its training call alone, on fewer steps, since its rate is steady.
+Run it on an idle Linux core. Our time is the whole command: start-up, evaluations, checkpoints and
+the report. A peer's is its training call alone, after a warm-up, on fewer steps.
 """
 
 import itertools
-import json
 import os
-import subprocess
 import sys
 import tempfile
 import time
 from pathlib import Path
 from typing import Any, NamedTuple
 
-CORE = {min(os.sched_getaffinity(0))}
-os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
+from timing import timed_run, total_steps
 
 
 class Case(NamedTuple):
@@ -39,105 +36,6 @@ CASES = {
 }
 
 
-def ours(case: Case, folder: Path) -> tuple[dict[str, Any], dict[str, float]]:
-    """The run's record, and its seconds in all, seconds before training, and peak memory."""
-    curriculum = case.curriculum
-    if ":" in curriculum:
-        (folder / "tasks.yaml").write_text(curriculum)
-        curriculum = "tasks.yaml"
-    command = [sys.executable, "-m", "repertoire", "run", curriculum, *case.arguments.split()]
-    log, start, started = folder / "out/amsc/seed-86/training.csv", time.perf_counter(), 0.0
-    process = subprocess.Popen(
-        [*command, "--no-reference", "--out", "out"], cwd=folder, stdout=subprocess.DEVNULL
-    )
-    while not started and process.poll() is None:
-        time.sleep(0.05)
-        if log.exists() and log.read_text().count("\n") > 1:
-            started = time.perf_counter() - start
-    _, status, usage = os.wait4(process.pid, 0)
-    seconds, process.returncode = time.perf_counter() - start, status
-    if status:
-        sys.exit("The run failed.")
-    record = json.loads(log.with_name("run.json").read_text())
-    return record, {"seconds": seconds, "start": started, "memory": usage.ru_maxrss / 1024}
-
-
-def make_env(record: dict[str, Any]) -> Any:
-    """A task from the middle of the run's curriculum, with flat, scaled observations."""
-    import gymnasium as gym
-
-    import repertoire  # noqa: F401  (registers the environments)
-
-    tasks = record["protocol"]["tasks"]
-    task = tasks[len(tasks) // 2]["definition"]
-    env = gym.make(task["env"], **task.get("kwargs", {}))
-    if scale := record["protocol"]["inputs"]["observation_scale"]:
-        space = gym.spaces.Box(0, 1, (gym.spaces.flatdim(env.observation_space),))
-        return gym.wrappers.TransformObservation(env, lambda o: o.ravel() * scale, space)
-    return env
-
-
-def stable_baselines(record: dict[str, Any], steps: int) -> float:
-    """Steps per second."""
-    import torch
-    from stable_baselines3 import PPO, SAC
-    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor, create_mlp
-    from stable_baselines3.common.vec_env import DummyVecEnv
-
-    torch.set_num_threads(1)
-    learner, hidden = record["learner"], record["learner"]["hidden"]
-
-    class Trunk(BaseFeaturesExtractor):
-        """Shared by the policy and the value, as ours is."""
-
-        def __init__(self, space: Any) -> None:
-            super().__init__(space, hidden[-1])
-            self.layers = torch.nn.Sequential(*create_mlp(space.shape[0], 0, hidden))
-
-        def forward(self, observations: Any) -> Any:
-            return self.layers(observations)
-
-    if learner["name"] == "sac":
-        model = SAC(
-            "MlpPolicy",
-            make_env(record),
-            learning_rate=learner["learning_rate"],
-            # The same share of steps without updates as in our longer run.
-            learning_starts=steps * learner["update_after"] // total_steps(record),
-            batch_size=learner["batch"],
-            train_freq=learner["block_steps"],
-            gradient_steps=learner["block_updates"],
-            policy_kwargs={"net_arch": hidden},
-            device="cpu",
-        )
-    else:
-        optimiser = {"adam": torch.optim.Adam, "rmsprop": torch.optim.RMSprop}[learner["optimiser"]]
-        model = PPO(
-            "MlpPolicy",
-            DummyVecEnv([lambda: make_env(record)] * learner["environments"]),
-            learning_rate=learner["learning_rate"],
-            n_steps=learner["rollout"],
-            batch_size=learner["minibatch"],
-            n_epochs=learner["epochs"],
-            clip_range=learner["clip"],
-            ent_coef=learner["entropy_weight"],
-            max_grad_norm=learner["max_gradient_norm"],
-            policy_kwargs={
-                "net_arch": [],
-                "features_extractor_class": Trunk,
-                "optimizer_class": optimiser,
-            },
-            device="cpu",
-        )
-    start = time.perf_counter()
-    model.learn(steps)
-    return steps / (time.perf_counter() - start)
-
-
-def total_steps(record: dict[str, Any]) -> int:
-    return sum(task["steps"] for task in record["protocol"]["tasks"])
-
-
 def multiply_rate() -> float:
     """The core's floating-point operations per second on large matrices."""
     import numpy as np
@@ -150,10 +48,10 @@ def multiply_rate() -> float:
     return 2 * 1024**3 / min(times)
 
 
-def operations_per_step(record: dict[str, Any]) -> float:
-    """In the updates' products with hidden layers, forward and back."""
+def operations_per_step(record: dict[str, Any], inputs: int) -> float:
+    """In the updates' products with hidden layers, forward and back, as if no row repeated."""
     learner, hidden = record["learner"], record["learner"]["hidden"]
-    first = make_env(record).observation_space.shape[0] * hidden[0]
+    first = inputs * hidden[0]
     rest = sum(a * b for a, b in itertools.pairwise(hidden))
     if learner["name"] == "sac":
         return 2 * learner["batch"] * 16 * rest * learner["block_updates"] / learner["block_steps"]
@@ -161,18 +59,26 @@ def operations_per_step(record: dict[str, Any]) -> float:
 
 
 def main(names: list[str]) -> None:
-    os.sched_setaffinity(0, CORE)
-    print("case      steps/s   SB3/s  ratio  start-up   memory  share of matrix rate")
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
+    print("case      steps/s    SB3  ratio    SBX  ratio  start-up   memory  share of matrix rate")
+    timings = {}
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
-            record, spent = ours(CASES[name], Path(folder))
-        rate = total_steps(record) / spent["seconds"]
-        peer = stable_baselines(record, CASES[name].peer_steps)
-        share = rate * operations_per_step(record) / multiply_rate()
-        print(
-            f"{name:8} {rate:8,.0f} {peer:7,.0f} {rate / peer:5.1f}× {spent['start']:7.1f} s "
-            f"{spent['memory']:5.0f} MB  {share:.0%}"
-        )
+            timings[name] = timed_run(CASES[name].curriculum, CASES[name].arguments, Path(folder))
+
+    # Imported only now: threads are limited, and a child's peak memory starts from its parent's.
+    import peers
+
+    for name, ours in timings.items():
+        record, rate = ours.record, total_steps(ours.record) / ours.seconds
+        print(f"{name:8} {rate:8,.0f}", end=" ")
+        for measure in (peers.stable_baselines, peers.stable_baselines_jax):
+            theirs = measure(record, CASES[name].peer_steps)
+            print(f"{theirs:6,.0f} {rate / theirs:5.1f}×", end=" ")
+        inputs = peers.make_env(record).observation_space.shape[0]
+        share = rate * operations_per_step(record, inputs) / multiply_rate()
+        print(f"{ours.start_up:7.1f} s {ours.megabytes:5.0f} MB  {share:.0%}", flush=True)
 
 
 if __name__ == "__main__":

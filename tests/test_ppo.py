@@ -8,7 +8,7 @@ from scipy import stats
 from training import SMALL, plan, train
 
 from repertoire import Task
-from repertoire.learners import ppo, rollouts
+from repertoire.learners import ppo_update, rollouts
 from repertoire.learners.advantages import RewardScale, accumulate, temporal_differences
 from repertoire.learners.settings import PPO_PRESETS, PPOSettings
 from repertoire.methods import DenseModel
@@ -77,7 +77,9 @@ def test_truncation_bootstraps_from_the_true_last_observation():
 
 
 def test_the_paper_preset_steps_as_pytorchs_rmsprop():
-    optimiser = ppo._optimisers(PPOSettings(**PPO_PRESETS["paper"]), DenseModel({}))("scores")
+    optimiser = ppo_update._optimisers(PPOSettings(**PPO_PRESETS["paper"]), DenseModel({}))(
+        "scores"
+    )
     gradient = np.float32([2, 1e-8])
     update, _ = optimiser.update(gradient, optimiser.init(gradient))
     assert update == pytest.approx(-1.5e-4 * gradient / (0.1 * gradient + 1e-8), rel=1e-4)
@@ -102,7 +104,7 @@ def test_one_compilation_serves_a_whole_curriculum(method):
         "tasks": "A-D2,B-D2,A-D5,C-D8",
         "method": {"samples": 16} if method == "amsc" else {},
     }
-    for function in (ppo._train, rollouts._walk):
+    for function in (ppo_update.train, rollouts._walk):
         function.clear_cache()
     jax.monitoring.register_event_duration_secs_listener(count)
     try:

@@ -6,9 +6,11 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
+    from repertoire.analysis.outcomes import ingest
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
     from repertoire.experiment.api import check, report, run
     from repertoire.experiment.evaluate import evaluate
+    from repertoire.experiment.explain import explain
     from repertoire.experiment.perturb import perturb
     from repertoire.experiment.retain import retain
     from repertoire.experiment.sweep import sweep
@@ -29,6 +31,8 @@ __all__ = [
     "TrainingError",
     "check",
     "evaluate",
+    "explain",
+    "ingest",
     "perturb",
     "report",
     "retain",
@@ -39,9 +43,11 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the environments need no JAX.
 _HOMES = {
+    "analysis.outcomes": ("ingest",),
     "core.errors": ("InputError", "RepertoireError", "Stopped", "TrainingError"),
     "experiment.api": ("check", "report", "run"),
     "experiment.evaluate": ("evaluate",),
+    "experiment.explain": ("explain",),
     "experiment.perturb": ("perturb",),
     "experiment.retain": ("retain",),
     "experiment.sweep": ("sweep",),

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
-from repertoire.cli import libraries, studies, training
+from repertoire.cli import experience, libraries, studies, training
 from repertoire.core import names
 from repertoire.core.errors import RepertoireError
 
@@ -30,6 +30,13 @@ app.command(studies.retain)
 app.command(studies.transfer)
 app.command(training.list_names, name="list")
 app.command(libraries.evaluate, name="eval")
+app.command(experience.explain)
+
+memory = App(name="experience", help="Learn from finished runs when reuse pays.")
+memory.command(experience.ingest)
+memory.command(experience.recall)
+memory.command(experience.update)
+app.command(memory)
 
 library = App(name="library", help="Show, compress, export, trim or perturb a library.")
 library.command(libraries.show)

@@ -20,7 +20,9 @@ METHODS = _listed(
     "methods",
     {
         "amsc": ("amsc:AMSC", "masks over a frozen network, blended by task similarity"),
+        "amsc-plus": ("plus.reuse:AMSCPlus", "amsc that abstains, explores and guards its masks"),
         "scratch": ("scratch:Scratch", "every task from nothing; the usual reference"),
+        "scratch-plus": ("plus.aided:ScratchPlus", "scratch with amsc-plus's aids; its reference"),
         "scratch-dense": ("scratch:ScratchDense", "a new dense network for every task"),
         "scratch-small": ("scratch:ScratchSmall", "the reference of componet and prognet on SAC"),
         "finetune": ("finetune:Finetune", "one network for every task"),

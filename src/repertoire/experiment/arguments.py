@@ -1,7 +1,7 @@
 """Reading the seeds, methods and settings that a user types."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from numbers import Integral
 from typing import Any, NamedTuple
 
@@ -95,10 +95,11 @@ class Choice(NamedTuple):
         parts = (assignment.removeprefix("method.") for assignment in assignments)
         return parse_label("@".join([self.label, *parts]))._replace(method=self.method)
 
-    def with_method(self, name: str) -> "Choice":
-        """Another method under the same learner settings."""
-        learner = [part for part in self.label.split("@")[1:] if part.startswith("learner.")]
-        return parse_label("@".join([name, *learner]))
+    def with_method(self, name: str, shared: Collection[str] = ()) -> "Choice":
+        """Another method, under the same learner settings and `shared` method settings."""
+        keys = "learner.", *(f"{prefix}{key}=" for key in shared for prefix in ("", "method."))
+        kept = [part for part in self.label.split("@")[1:] if part.startswith(keys)]
+        return parse_label("@".join([name, *kept]))
 
 
 def parse_label(label: str) -> Choice:

@@ -13,7 +13,14 @@ from repertoire.core import names
 from repertoire.core.catalogue import METHODS, find
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import Settings, merge, validate
-from repertoire.experiment.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
+from repertoire.experiment.arguments import (
+    Choice,
+    Methods,
+    Seeds,
+    parse_label,
+    parse_methods,
+    parse_seeds,
+)
 from repertoire.experiment.checking import (
     CheckedTask,
     check_tasks,
@@ -127,7 +134,8 @@ class Planner:
         ]
 
     def _reference(self, choice: Choice) -> Choice:
-        return choice.with_method(method_class(choice).reference(self._learner(choice).name))
+        name = method_class(choice).reference(self._learner(choice).name)
+        return choice.with_method(name, method_class(parse_label(name)).Settings.model_fields)
 
     def _learner(self, choice: Choice) -> LearnerSettings:
         given = merge(self.settings.learner, choice.settings.get("learner", {}))

@@ -58,7 +58,8 @@ class Learner(abc.ABC):
 
     columns: ClassVar[tuple[str, ...]]
     """The statistics of an iteration."""
-    state: Any
+    state: Any = None
+    """None before the first task."""
 
     def __init__(self, settings: Any, schedule: Schedule) -> None:
         self.settings, self.schedule = settings, schedule

@@ -42,6 +42,8 @@ class Replay(NamedTuple):
     rows: Rows
     weights: Array
     """Each row's share in the replayed loss. Zero leaves a row out without changing shapes."""
+    imitation: Array | None = None
+    """Each row's weight in a loss that makes its action likelier."""
 
 
 class Judged(NamedTuple):

@@ -30,11 +30,18 @@ class Rollout(NamedTuple):
     values: Array
     """(steps, lanes)"""
     next_values: Array
+    shown: np.ndarray | None = None
+    """In a table, the number of each row's observation."""
 
 
 @jax.jit
 def forward(network: AbstractNetwork, inputs: Any) -> dict[str, Array]:
     return network(inputs)
+
+
+def on_host(tree: Any) -> Any:
+    """On the CPU. Acting is a long chain of tiny steps, each too short to repay a trip to a GPU."""
+    return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
 
 
 def take(tree: Any, index: Any) -> Any:
@@ -49,7 +56,7 @@ class GymRollouts:
     def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
         adapter, network = self._lanes.adapter, materialise(model)
         # Flattened once: on so few rows, walking the tree would cost more than the network.
-        leaves, structure = jax.tree.flatten((network, log_std, jnp.asarray(adapter.allowed[None])))
+        leaves, structure = jax.tree.flatten(on_host((network, log_std, adapter.allowed[None])))
         noises, prepare = iter(noise), model.prepare
 
         def act(inputs: np.ndarray) -> np.ndarray:
@@ -107,7 +114,7 @@ class TableRollouts:
         arrays = table.next_state, table.reward.astype(np.float32), table.terminated, table.shows
         padded = (_padded(array, self._capacity) for array in arrays)
         clock = np.int32(table.time_limit), np.float32(table.reward_decay)
-        self._rules = jax.device_put(_Rules._make((*padded, *clock)))
+        self._rules = on_host(_Rules._make((*padded, *clock)))
         features = np.stack([self._adapter.observations.encode(o) for o in table.observations])
         self._features = _padded(features, -(-len(features) // _CHUNK) * _CHUNK)
         self._inputs = self._adapter.inputs(self._features)
@@ -134,10 +141,8 @@ class TableRollouts:
         seen, seen_next, *outcomes = steps
         features = self._features[seen], self._features[seen_next]
         experience = Experience(*features, *outcomes)
-        inputs = take(self._prepared, seen.ravel())
-        return Rollout(
-            experience, inputs, policy[seen.ravel()], values[seen, 0], values[seen_next, 0]
-        )
+        shown, estimates = seen.ravel(), (values[seen, 0], values[seen_next, 0])
+        return Rollout(experience, take(self._prepared, shown), policy[shown], *estimates, shown)
 
 
 @jax.jit

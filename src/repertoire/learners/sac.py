@@ -15,6 +15,7 @@ from repertoire.learners import sac_update
 from repertoire.learners.base import ActiveTask, Learner, Result, Schedule
 from repertoire.learners.model import Agent, Groups, materialise
 from repertoire.learners.optimising import States
+from repertoire.learners.rollouts import on_host
 from repertoire.learners.sac_update import CRITICS, Batch, Learned
 from repertoire.learners.settings import SACSettings
 from repertoire.networks.mlp import Architecture, Array
@@ -68,7 +69,7 @@ class SAC(Learner):
         buffer = Ring(self.settings.buffer)
         log_temperature = np.log(np.float32(self.settings.initial_temperature))
         warming = [task.adapter.label for task in active]
-        if self.schedule.continues and hasattr(self, "state") and len(self.state.buffer):
+        if self.schedule.continues and self.state and len(self.state.buffer):
             warming = warming[-1:]
             rows, log_temperature = self.state.buffer.rows(), self.state.log_temperature
             stays = np.isin(rows["label"], [task.adapter.label for task in active])
@@ -115,7 +116,7 @@ class SAC(Learner):
             random = iter(state.rng.uniform(-1, 1, shape).astype(np.float32) * allowed)
             experience = lanes.collect(steps, lambda _: next(random))
         else:
-            leaves, structure = jax.tree.flatten((materialise(actor), jax.device_put(allowed)))
+            leaves, structure = jax.tree.flatten(on_host((materialise(actor), allowed)))
             noise, prepare = iter(state.rng.standard_normal(shape, np.float32)), actor.prepare
             experience = lanes.collect(
                 steps, lambda x: np.asarray(_act(structure, leaves, prepare(x), next(noise)))

@@ -13,7 +13,7 @@ from repertoire.core.store import checksum
 from repertoire.library.library import Library
 from repertoire.methods.amsc import AMSC, AMSCSettings
 from repertoire.methods.base import Iteration
-from repertoire.methods.mixing import MixedModel
+from repertoire.methods.layered import Layered
 
 
 class _Ablation(AMSC):
@@ -55,23 +55,8 @@ class Random(_Ablation):
         return self.rng.permutation(super().select(sources, similarities))
 
 
-class Learned(_Ablation):
-    """Shares are trained layer by layer. They start again from AMSC's when the support changes."""
-
-    def begin_task(self) -> None:
-        super().begin_task()
-        self.mixed: list[str] = []
-
-    def compose(self, own: float, priors: dict[str, float], iteration: Iteration) -> None:
-        if list(priors) != self.mixed:
-            self.mixed, sources = list(priors), list(map(self.prior, priors))
-            self.models["actor"] = MixedModel.of(
-                self.models["actor"], sources, [own, *priors.values()]
-            )
-            iteration.reset_optimiser(["mixing"])
-
-    def mixing(self) -> dict[str, dict[str, float]]:
-        return self.models["actor"].shares([self.task.name, *self.mixed]) if self.mixed else {}
+class Learned(_Ablation, Layered):
+    pass
 
 
 class OracleSettings(AMSCSettings):

@@ -18,6 +18,7 @@ from repertoire.methods.masked import (
     prior_of,
     require_stored,
     weighted_sum,
+    with_blend,
 )
 from repertoire.networks.masks import Mask, PackedMask
 from repertoire.networks.mlp import Layers
@@ -35,7 +36,7 @@ class AbstractRetrieving(AbstractEmbedded):
     """The recipe: `track`, then `select`, then `compose`. An ablation swaps one of them."""
 
     settings: RetrievalSettings
-    columns = ("support",)
+    columns: ClassVar[tuple[str, ...]] = ("support",)
 
     @property
     def support(self) -> int:
@@ -122,4 +123,4 @@ class AMSC(AbstractRetrieving):
         if settings.storage == "ternary":
             packed = PackedMask.ternary(kept.policy, settings.storage_threshold, exact=False)
             return dataclasses.replace(kept, policy=packed)
-        return kept
+        return with_blend(kept, self)

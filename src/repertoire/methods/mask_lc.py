@@ -13,6 +13,7 @@ from repertoire.methods.masked import (
     new_trainable,
     prior_of,
     require_stored,
+    with_blend,
 )
 from repertoire.methods.mixing import MixedModel
 from repertoire.networks.masks import unit
@@ -68,7 +69,7 @@ class AbstractMixing(Method):
     def store(self) -> Keepsake:
         critics = {role: m.stored().scores for role, m in self.models.items() if role != "actor"}
         self.critic_scores[self.task.name] = critics
-        return super().store()
+        return with_blend(super().store(), self)
 
     def mixing(self) -> dict[str, dict[str, float]]:
         return {

@@ -1,6 +1,7 @@
 """Models that train scores over the library's frozen backbone."""
 
 import abc
+import dataclasses
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,7 @@ from repertoire.core.errors import InputError
 from repertoire.core.seeds import stream
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.library.library import Library
-from repertoire.methods.base import Method, Setup
+from repertoire.methods.base import Keepsake, Method, Setup
 from repertoire.networks.masks import AbstractMask, Backbone, Mask, gate, unit
 from repertoire.networks.mlp import MLP, Array, Layers
 
@@ -41,6 +42,20 @@ def weighted_sum(priors: Sequence[Layers], weights: Any, like: Layers) -> Layers
         for name, layer in prior.items():
             total[name] += weight * layer
     return total
+
+
+def with_blend(kept: Keepsake, method: Method) -> Keepsake:
+    """`kept` with a note of how its mask was composed, so that `explain` can take it apart."""
+    shares, library = method.mixing(), method.setup.library
+    sources = {source for layer in shares.values() for source in layer}
+    blend = {
+        "shares": shares,
+        "sources": {
+            each.name: each.policy for each in library.manifest.tasks if each.name in sources
+        },
+        "normalised": method.settings.normalise,
+    }
+    return dataclasses.replace(kept, notes=kept.notes | {"blend": blend})
 
 
 def require_stored(library: Library | None, kind: type = AbstractMask) -> None:

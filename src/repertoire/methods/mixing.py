@@ -3,7 +3,6 @@
 from collections.abc import Sequence
 
 import jax
-import jax.numpy as jnp
 import numpy as np
 from scipy.special import softmax
 
@@ -19,7 +18,7 @@ class MixedModel(AbstractMasked):
     """C = α₀S + Σ αᵢSᵢ*, where α = softmax(β) and β is the group `mixing`."""
 
     sources: Layers
-    """(slots, outputs, inputs) per layer."""
+    """(slots, scores) per layer. Flat, or XLA would transpose them all at every update."""
 
     @classmethod
     def of(
@@ -31,16 +30,16 @@ class MixedModel(AbstractMasked):
         logits[: len(shares)] = np.log(shares)
         stacked = {}
         for name, weight in model.backbone.weights.items():
-            stacked[name] = np.zeros((slots, *weight.shape), np.float32)
+            stacked[name] = np.zeros((slots, weight.size), np.float32)
             for slot, source in enumerate(sources):
-                stacked[name][slot] = source[name]
+                stacked[name][slot] = source[name].ravel()
         trainable = model.trainable | {"mixing": dict.fromkeys(stacked, logits)}
         options = {"normalise": model.normalise, "continuous": model.continuous}
         return cls(trainable, model.backbone, jax.device_put(stacked), **options)
 
     def compose(self, name: str, own: Array) -> Array:
         shares = jax.nn.softmax(self.trainable["mixing"][name])
-        return shares[0] * own + jnp.tensordot(shares[1:], self.sources[name], axes=1)
+        return shares[0] * own + (shares[1:] @ self.sources[name]).reshape(own.shape)
 
     def shares(self, names: Sequence[str]) -> dict[str, dict[str, float]]:
         """By layer and source. `names` starts with the task's own."""

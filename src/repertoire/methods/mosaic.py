@@ -83,7 +83,8 @@ class Mosaic(AbstractMixing, AbstractEmbedded):
         self.performance = float(np.mean(recent or [0.0]))
 
     def store(self) -> Keepsake:
-        return dataclasses.replace(super().store(), notes={"performance": self.performance})
+        kept = super().store()
+        return dataclasses.replace(kept, notes=kept.notes | {"performance": self.performance})
 
 
 class MosaicNoGate(Mosaic):

@@ -40,17 +40,23 @@ class Benchmark(NamedTuple):
     settings: Mapping[str, Any]
 
 
+def _ct_graph(family: str, depth: int, opposed: bool = False) -> Task:
+    goal = [int(branch) ^ opposed for branch in CT_PATHS[family][:depth]]
+    return Task(
+        "repertoire/CTGraph-v0",
+        name=f"{family}-D{depth}" + "-opposed" * opposed,
+        kwargs={"depth": depth, "image_seed": list(CT_PATHS).index(family) + 1, "goal": goal},
+        score=(0, 1),
+    )
+
+
 def _ct_graphs(deepest: int) -> list[Task]:
-    return [
-        Task(
-            "repertoire/CTGraph-v0",
-            name=f"{family}-D{depth}",
-            kwargs={"depth": depth, "image_seed": seed, "goal": [int(b) for b in path[:depth]]},
-            score=(0, 1),
-        )
-        for depth in range(2, deepest + 1)
-        for seed, (family, path) in enumerate(CT_PATHS.items(), 1)
-    ]
+    return [_ct_graph(family, depth) for depth in range(2, deepest + 1) for family in CT_PATHS]
+
+
+def _misleading() -> list[Task]:
+    graphs = list(zip(CT_PATHS, range(3, 7), strict=True))
+    return [_ct_graph(*graph, opposed) for opposed in (False, True) for graph in graphs]
 
 
 def _layout(family: int, seed: int) -> dict[str, int]:
@@ -133,6 +139,11 @@ BENCHMARKS = {
         _CT_GRAPH,
     ),
     "ct28": Benchmark("CT-graph, 4 families at depths 2 to 8", lambda: _ct_graphs(8), _CT_GRAPH),
+    "misleading": Benchmark(
+        "4 unrelated CT-graphs, then the same with every branch of the goal reversed",
+        _misleading,
+        _CT_GRAPH,
+    ),
     "mg16": Benchmark("MiniGrid chains of 2 to 5 rooms, 4 families", _room_chains, _ROOM_CHAIN),
     "cw10": Benchmark(
         "Continual World: 10 Meta-World tasks, on SAC",

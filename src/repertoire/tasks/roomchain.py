@@ -1,5 +1,6 @@
 """Chains of MiniGrid rooms with one fixed layout, seen through a family's cell encoding."""
 
+import functools
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -26,6 +27,12 @@ class State(NamedTuple):
     open_doors: tuple[bool, ...]
 
 
+@functools.lru_cache(maxsize=64)
+def _views_of(rooms: int, family: str, layout_seed: int) -> dict[State, np.ndarray]:
+    """The views drawn so far, which all copies of one task share."""
+    return {}
+
+
 class RoomChain(MultiRoomEnv):  # type: ignore[misc]
     """Reach the goal in the last of `rooms` rooms. Actions: left, right, forward, toggle."""
 
@@ -47,7 +54,7 @@ class RoomChain(MultiRoomEnv):  # type: ignore[misc]
         self.reward_decay = 0.9 / self.time_limit
         self._family, self._layout_seed = FAMILIES[family], layout_seed
         self._doors: list[Door] = []
-        self._views: dict[State, np.ndarray] = {}
+        self._views = _views_of(rooms, family, layout_seed)
 
     def get_state(self) -> State:
         doors = tuple(door.is_open for door in self._doors)

@@ -1,0 +1,82 @@
+"""Learning from earlier runs when a task should reuse its priors."""
+
+import os
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple, Self
+
+from repertoire.core.errors import InputError
+from repertoire.experience.engine import ExperienceEngine, UpdateResult
+from repertoire.experience.learner import ContinualMetaLearner
+from repertoire.experience.record import ExperienceRecord
+from repertoire.experience.store import ExperienceStore
+
+REUSE, SCRATCH = ACTIONS = "reuse", "scratch"
+
+
+class Outlook(NamedTuple):
+    """What is known of the closest prior at a task's first retrieval."""
+
+    similarity: float
+    competence: float
+
+    @property
+    def features(self) -> tuple[float, float, float]:
+        """A constant, since the policy has no bias, then both measures at a scale of about 1."""
+        return 1.0, 5 * (self.similarity - 0.5), self.competence - 1
+
+    @classmethod
+    def of(cls, features: Sequence[float]) -> Self:
+        return cls(features[1] / 5 + 0.5, features[2] + 1)
+
+
+DIMENSION = len(Outlook(0, 0).features)
+
+
+def open_store(path: str | os.PathLike[str]) -> ExperienceStore:
+    """A store to read from. A missing one would pass for empty."""
+    if not Path(path).is_file():
+        raise InputError(f"There is no store at {path}. `experience ingest` writes one.")
+    return ExperienceStore(path)
+
+
+@dataclass(frozen=True)
+class Advisor:
+    learner: ContinualMetaLearner
+
+    @classmethod
+    def untrained(cls) -> Self:
+        return cls(ContinualMetaLearner(ACTIONS, DIMENSION))
+
+    @classmethod
+    def load(cls, path: str | os.PathLike[str]) -> Self:
+        if not Path(path).is_file():
+            raise InputError(f"There is no advisor at {path}. `experience update` writes one.")
+        learner = ContinualMetaLearner.load(path)
+        if (tuple(learner.actions), learner.dim) != (ACTIONS, DIMENSION):
+            raise InputError(f"{path} is a learner of something other than when to reuse.")
+        return cls(learner)
+
+    def train(
+        self,
+        records: Iterable[ExperienceRecord],
+        steps: int,
+        anchors: Iterable[ExperienceRecord] = (),
+    ) -> list[UpdateResult]:
+        """Try `steps` updates. A quarter of the records, chosen by id, validate and never train."""
+        training, validation, anchors = ExperienceStore(), [], list(anchors)
+        for record in filter(self.learner.fits, records):
+            if zlib.crc32(ascii(record.run_id).encode()) % 4:
+                training.add(record)
+            else:
+                validation.append(record)
+        if not (training and validation):
+            count = len(training) + len(validation)
+            raise InputError(f"{count} records are too few to hold some out. Ingest more runs.")
+        engine = ExperienceEngine(self.learner, training, require_anchors=False)
+        return [engine.update(validation=validation, anchors=anchors) for _ in range(steps)]
+
+    def reuses(self, outlook: Outlook) -> bool:
+        return self.learner.act(outlook.features) == REUSE
