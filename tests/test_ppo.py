@@ -8,12 +8,14 @@ from scipy import stats
 from training import SMALL, plan, train
 
 from repertoire import Task
-from repertoire.learners import ppo_update, rollouts
+from repertoire.learners import ppo, ppo_update, rollouts
 from repertoire.learners.advantages import RewardScale, accumulate, temporal_differences
+from repertoire.learners.repeats import find_repeats
 from repertoire.learners.settings import PPO_PRESETS, PPOSettings
 from repertoire.methods import DenseModel
 from repertoire.networks.distributions import distribution, sticky
 from repertoire.networks.mlp import MLP
+from repertoire.runs.tables import read_csv
 
 
 def test_advantages_by_hand():
@@ -115,6 +117,32 @@ def test_one_compilation_serves_a_whole_curriculum(method):
     finally:
         jax.monitoring.unregister_event_duration_listener(count)
     assert sum(compiled) == 0
+
+
+@pytest.mark.parametrize("method", ["amsc", "clear", "componet"])
+def test_running_each_distinct_observation_once_changes_no_update(method, monkeypatch):
+    settings = {"tasks": "A-D2,A-D3", "learner": {"minibatch": 64, "optimiser": "adam"}}
+    found, real = [], ppo.find_repeats
+    monkeypatch.setattr(ppo, "find_repeats", lambda *a: found.append(real(*a)) or found[-1])
+    once = train("ct28", method, settings, out="once")
+    assert all(repeats.distinct.shape == (2, 16) for repeats in found)
+    monkeypatch.setattr(ppo, "find_repeats", lambda *_: None)
+    every = train("ct28", method, settings, out="every")
+    ours, plain = (
+        [float(row["gradient_norm"]) for row in read_csv(loop.job.folder.path / "training.csv")[:3]]
+        for loop in (once, every)
+    )
+    assert ours == pytest.approx(plain, rel=1e-3)
+
+
+@given(st.lists(st.integers(0, 60), min_size=128, max_size=128), st.integers(1, 61))
+def test_repeats_give_every_row_its_own_observation(numbers, kinds):
+    shown, order = np.array(numbers) % kinds, np.random.default_rng(0).permutation(128)
+    if repeats := find_repeats(shown, order := order.reshape(2, 64)):
+        given = np.take_along_axis(shown[repeats.distinct], repeats.copies, axis=1)
+        assert (given == shown[order]).all()
+    else:
+        assert max(len(set(shown[rows])) for rows in order) > 48
 
 
 def test_rewards_are_scaled_alike_whatever_their_units():

@@ -38,12 +38,16 @@ class AbstractShared(Method):
         return self.setup.architectures["actor"].new_mlp(self.rng)
 
 
-class Finetune(AbstractShared):
+class AbstractContinuing(AbstractShared):
+    """On SAC, it carries its critics too."""
+
+    def new_critic(self, role: str) -> AbstractModel:
+        return self.models[role] if self.models else super().new_critic(role)
+
+
+class Finetune(AbstractContinuing):
     """Nothing happens when the task changes, so later tasks overwrite earlier ones."""
 
     @classmethod
     def check(cls, settings: Any, tasks: list[str], library: Library | None) -> None:
         require_stored(library, MLP)
-
-    def new_critic(self, role: str) -> AbstractModel:
-        return self.models[role] if self.models else super().new_critic(role)

@@ -9,7 +9,7 @@ from repertoire.core.settings import Count, Settings
 from repertoire.learners.base import Schedule
 from repertoire.learners.model import AbstractModel
 from repertoire.methods.dense import DenseModel
-from repertoire.methods.finetune import AbstractShared
+from repertoire.methods.finetune import AbstractContinuing
 from repertoire.methods.scratch import ScratchDense
 
 
@@ -26,7 +26,7 @@ class JointSettings(Settings):
     """Match the independent agent's environment steps, as well as its gradient updates."""
 
 
-class Joint(AbstractShared):
+class Joint(AbstractContinuing):
     Settings: ClassVar[type[Any]] = JointSettings
     keeps_optimiser = ()
 
@@ -41,9 +41,6 @@ class Joint(AbstractShared):
     @classmethod
     def schedule(cls, settings: Any) -> Schedule:
         return Schedule(None, True, settings.labels, settings.equal_steps)
-
-    def new_critic(self, role: str) -> AbstractModel:
-        return self.models[role] if self.models else super().new_critic(role)
 
 
 class WindowSettings(JointSettings):

@@ -39,7 +39,7 @@ class AidSettings(Settings):
     """Keep the best validated policy, in place of a later one that has regressed."""
     validation_episodes: Count = Field(3, le=1000)
     validation_share: Share = 0.05
-    """The most of a task's steps that validation may take, apart from the closing one."""
+    """Validation waits while it has had more than this share of the steps, but for the last."""
 
 
 class AbstractAided(Method):
@@ -95,14 +95,11 @@ class AbstractAided(Method):
         self.guard.note(iteration.step, "redrawn")
 
     @property
-    def solved(self) -> bool:
-        return self.guard.kept is not None and (self.guard.kept.score or 0) >= _SOLVED
-
-    @property
     def standing(self) -> Validated | None:
         """The validated policy, if it acts in place of the one in training."""
-        trusted = self.closed or (self.settings.guard and (self.guard.regressed or self.solved))
-        return self.guard.kept if trusted else None
+        kept = self.guard.kept
+        solved = kept is not None and (kept.score or 0) >= _SOLVED
+        return kept if self.closed or self.guard.regressed or solved else None
 
     def policy(self) -> AbstractStored:
         return self.standing.policy if self.standing else super().policy()
@@ -138,7 +135,7 @@ class AbstractAided(Method):
             return
         # The last validation comes while the budget can still pay for it.
         closing = budget - iteration.step < cost + 2 * self.setup.learner.iteration_steps
-        affordable = self.validation_steps + cost <= settings.validation_share * iteration.step
+        affordable = self.validation_steps <= settings.validation_share * iteration.step
         # Often at first, when the policy changes fastest.
         due = self.payoff.since > 1.1 * self.validated_at
         if not (closing or (settings.guard and affordable and due)):

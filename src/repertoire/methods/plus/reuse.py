@@ -7,7 +7,7 @@ from typing import Any, ClassVar
 import numpy as np
 from pydantic import Field, computed_field
 
-from repertoire.core.settings import Number, Share
+from repertoire.core.settings import Number, Share, Whole
 from repertoire.core.store import checksum
 from repertoire.experience.advisor import Advisor, Outlook
 from repertoire.methods.amsc import AMSC, AMSCSettings
@@ -27,8 +27,9 @@ class AMSCPlusSettings(AidSettings, AMSCSettings):
     """A file from `repertoire experience update`, which then judges relevance instead."""
     per_layer: bool = True
     """Train each layer's shares of the priors, starting from the similarity weights."""
-    settle: bool = True
-    """Stop retrieving once the task is solved."""
+    settle_after: Whole = 10
+    """Iterations from the first reward until retrieval stops, since each change of priors jolts
+    the policy; 0 for never."""
 
     @functools.cached_property
     def advice(self) -> Advisor | None:
@@ -59,10 +60,9 @@ class AMSCPlus(AbstractAided, Layered):
         return {t: s for t, s in super().similarities().items() if self.competence(t) >= least}
 
     def is_due(self, iteration: Iteration) -> bool:
-        if self.settings.settle and self.solved and self.relevant is not None:
-            return False
+        settled = 0 < self.settings.settle_after < self.payoff.since
         # The first blend, and the first after a redraw, do not wait their turn.
-        return self.relevant is None or super().is_due(iteration)
+        return self.relevant is None or (not settled and super().is_due(iteration))
 
     def select(self, sources: list[str], similarities: np.ndarray) -> np.ndarray:
         if self.relevant is None:

@@ -1,0 +1,115 @@
+"""The runs behind docs/results.md, most important first, and the paper's figures for them."""
+
+from typing import Any, NamedTuple
+
+from repertoire.core.catalogue import GROUPS
+
+SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
+TUNING = range(3)
+
+
+class Study(NamedTuple):
+    """Runs that share a protocol, and so a folder."""
+
+    curriculum: str
+    preset: str
+    settings: dict[str, Any] | None = None
+
+
+STUDIES = {
+    "ct28-paper": Study("ct28", "paper"),
+    "ct28-tuned": Study("ct28", "tuned"),
+    "mg16-paper": Study("mg16", "paper"),
+    "mg16-tuned": Study("mg16", "tuned"),
+    "misleading-tuned": Study("misleading", "tuned"),
+    "misleading-ablation": Study("misleading", "tuned"),
+    "mg16-ablation": Study("mg16", "tuned", {"steps_per_task": 102_400}),
+}
+
+PLUS = ["amsc-plus", "amsc", "scratch-plus", "scratch"]
+BASELINES = [label for label in GROUPS["baselines"] if label not in ("amsc", "scratch")]
+OTHERS = ["mask-lc-l2", "clear", "ewc", "packnet", "prognet", "scratch-dense"]
+ABLATIONS = [label for label in GROUPS["ablations"] if label != "amsc"]
+EMBEDDINGS = [label for label in GROUPS["embeddings"] if label != "amsc"]
+STORAGE = ["amsc@storage=binary", "amsc@storage=ternary", "lora", "amsc-lora"]
+SENSITIVITY = ["amsc@temperature=0.25", "amsc@temperature=4", "amsc@retrieve_every=10"]
+EIGHT_EPOCHS = ["amsc@learner.epochs=8"]
+ON_MG16 = ["mask-blc", "ser-reservoir", "finetune"]
+PARTS = [
+    f"amsc-plus@{setting}"
+    for setting in (
+        "least_competence=0",
+        "abstain=false",
+        "novelty=0",
+        "redraw_after=0",
+        "rehearsal=0",
+        "per_layer=false",
+        "settle_after=0",
+        "guard=false",
+    )
+]
+
+
+class Rows(NamedTuple):
+    study: str
+    labels: list[str]
+    seeds: range
+
+
+RUNS = [
+    Rows("ct28-tuned", PLUS, SEVEN),
+    Rows("ct28-paper", ["amsc", "scratch"], SEVEN),
+    Rows("mg16-tuned", PLUS, FIVE),
+    Rows("mg16-paper", ["amsc", "scratch"], SEVEN),
+    Rows("misleading-tuned", PLUS, THREE),
+    Rows("misleading-ablation", ["amsc-plus", *PARTS], TUNING),
+    Rows("mg16-ablation", ["amsc-plus", *PARTS], TUNING),
+    Rows("ct28-paper", BASELINES + ABLATIONS + EMBEDDINGS + STORAGE + SENSITIVITY, THREE),
+    Rows("ct28-paper", [label for label in OTHERS if label != "prognet"] + EIGHT_EPOCHS, THREE),
+    Rows("ct28-paper", ["prognet"], range(86, 87)),
+    Rows("mg16-paper", ON_MG16, THREE),
+]
+
+# The AUC of Nath et al. 2026: Tables 1, 3 and 4, and Appendices A and F.3.
+PAPER = {
+    "ct28": {
+        "amsc": 0.94,
+        "scratch": 0.22,
+        "finetune": 0.36,
+        "ser-surprise": 0.96,
+        "ser-reservoir": 0.88,
+        "sdw": 0.76,
+        "owl": 0.15,
+        "sane": 0.46,
+        "mask-blc": 0.27,
+        "mask-lc": 0.48,
+        "cka-rl": 0.36,
+        "componet": 0.69,
+        "mosaic": 0.81,
+        "mosaic-no-gate": 0.81,
+        "amsc-uniform": 0.90,
+        "amsc-no-l2": 0.89,
+        "amsc-once": 0.87,
+        "amsc-top1": 0.88,
+        "amsc-learned": 0.92,
+        "amsc-random": 0.35,
+        "amsc@embedding=wasserstein-transitions": 0.93,
+        "amsc@embedding=sliced-wasserstein": 0.92,
+        "amsc@embedding=frechet": 0.90,
+        "amsc@embedding=fisher": 0.87,
+        "amsc@embedding=context-random": 0.92,
+        "amsc@embedding=context-learned": 0.90,
+        "amsc@storage=binary": 0.75,
+        "amsc@storage=ternary": 0.935,
+        "lora": 0.198,
+        "amsc-lora": 0.885,
+        "amsc@temperature=4": 0.89,
+    },
+    "mg16": {
+        "amsc": 0.73,
+        "scratch": 0.23,
+        "finetune": 0.30,
+        "ser-reservoir": 0.63,
+        "mask-blc": 0.55,
+    },
+}

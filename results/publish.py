@@ -1,0 +1,138 @@
+"""Regenerate the summaries, tables and figures from the runs in this folder.
+
+python results/publish.py
+"""
+
+import functools
+import json
+import re
+import statistics
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+
+import plan
+
+from repertoire.analysis import curves, reuse
+from repertoire.analysis.results import Results, load
+from repertoire.analysis.summary import Summary, summarise_results
+
+HERE = Path(__file__).parent
+ROOT = HERE.parent
+PAGES = ROOT / "README.md", ROOT / "docs/results.md"
+FIRST_UNSEEN_SEED = 90
+_TABLE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
+
+
+@functools.cache
+def results(study: str) -> Results:
+    return load(HERE / study)
+
+
+@functools.cache
+def summary(study: str) -> Summary:
+    return summarise_results(results(study)) if (HERE / study).exists() else {"methods": {}}
+
+
+def number(value: float | None, places: int = 3) -> str:
+    if value is None:
+        return "–"
+    return "0" if abs(value) < 1e-9 else f"{value:.{places}f}".replace("-", "−")
+
+
+def cell(study: str, label: str, column: str) -> str:
+    """A column is a metric, `seeds`, `paper`, `later`, or a metric with `+` for its interval."""
+    if column == "paper":
+        return number(plan.PAPER[plan.STUDIES[study].curriculum].get(label), 2)
+    if not (entry := summary(study)["methods"].get(label)):
+        return "not run" if column.startswith("auc") else "–"
+    if column == "seeds":
+        return str(len(entry["seeds"]))
+    if column == "later":
+        aucs = entry["auc"]["per_seed"].items()
+        later = [auc for seed, auc in aucs if int(seed) >= FIRST_UNSEEN_SEED]
+        return number(statistics.mean(later) if later else None)
+    metric = entry[column.removesuffix("+")]
+    interval = column.endswith("+") and metric["ci95"]
+    return number(metric["mean"]) + (f" [{', '.join(map(number, interval))}]" if interval else "")
+
+
+def markdown(header: Sequence[str], rows: Iterable[Sequence[str]]) -> str:
+    lines = header, ["---"] * len(header), *rows
+    return "".join(f"| {' | '.join(line)} |\n" for line in lines)
+
+
+def by_method(study: str, labels: Sequence[str], last: str | None = "paper") -> str:
+    titles = {"seeds": "Seeds", "auc+": "AUC", "fwt": "FWT", "fgt": "FGT", "final": "Final"}
+    if last:
+        titles[last] = {"paper": "Paper's AUC", "later": f"AUC, seeds {FIRST_UNSEEN_SEED} on"}[last]
+    done = [label for label in labels if label in summary(study)["methods"]]
+    rows = [[f"`{label}`", *(cell(study, label, column) for column in titles)] for label in done]
+    absent = ", ".join(f"`{label}`" for label in labels if label not in done)
+    table = markdown(["Method", *titles.values()], rows) if done else ""
+    return table + (f"\nNot run: {absent}.\n" if absent else "")
+
+
+def parts() -> str:
+    columns = [(s, c) for s in ("mg16-ablation", "misleading-ablation") for c in ("seeds", "auc+")]
+    rows = (
+        [f"`{label}`", *(cell(study, label, column) for study, column in columns)]
+        for label in ("amsc-plus", *plan.PARTS)
+    )
+    return markdown(["Method", "Seeds", "AUC on short `mg16`", "Seeds", "On `misleading`"], rows)
+
+
+def headline() -> str:
+    def auc(study: str, label: str) -> str:
+        seeds = cell(study, label, "seeds")
+        return cell(study, label, "auc") + (f" ({seeds})" if seeds.isdigit() else "")
+
+    rows = (
+        [
+            name.upper(),
+            *(auc(f"{name}-tuned", label) for label in plan.PLUS),
+            cell(f"{name}-tuned", "amsc", "paper"),
+        ]
+        for name in ("ct28", "mg16")
+    )
+    return markdown(["AUC (seeds)", *(f"`{m}`" for m in plan.PLUS), "The paper's AMSC"], rows)
+
+
+def tables() -> dict[str, str]:
+    variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
+    return {
+        "headline": headline(),
+        "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
+        "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
+        "misleading": by_method("misleading-tuned", plan.PLUS, None),
+        "parts": parts(),
+        "ct28-paper": by_method("ct28-paper", ["amsc", "scratch", *plan.BASELINES, *plan.OTHERS]),
+        "mg16-paper": by_method("mg16-paper", ["amsc", "scratch", *plan.ON_MG16]),
+        "variants": by_method("ct28-paper", plan.ABLATIONS + plan.EMBEDDINGS + variants),
+    }
+
+
+def figures() -> dict[str, str]:
+    first = results("ct28-tuned").methods["amsc-plus"].runs[0]
+    drawings = {
+        "ct28-curves": curves.curriculum_curves(results("ct28-tuned")),
+        "ct28-reuse": reuse.reuse_map(first.tasks, [reuse.read_retrievals(first)]),
+    }
+    return {name: drawing.svg() for name, drawing in drawings.items()}
+
+
+def published() -> dict[Path, str]:
+    """What each generated file should hold."""
+    made = tables()
+    files = {
+        page: _TABLE.sub(lambda m: m[1] + made[m[2]] + m[3], page.read_text(encoding="utf-8"))
+        for page in PAGES
+    }
+    files |= {ROOT / f"docs/figures/{name}.svg": svg for name, svg in figures().items()}
+    for study in (study for study in plan.STUDIES if (HERE / study).exists()):
+        files[HERE / study / "summary.json"] = json.dumps(summary(study)) + "\n"
+    return files
+
+
+if __name__ == "__main__":
+    for path, text in published().items():
+        path.write_text(text, encoding="utf-8")
