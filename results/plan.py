@@ -23,7 +23,7 @@ STUDIES = {
     "mg16-tuned": Study("mg16", "tuned"),
     "misleading-tuned": Study("misleading", "tuned"),
     "misleading-ablation": Study("misleading", "tuned"),
-    "mg16-ablation": Study("mg16", "tuned", {"steps_per_task": 102_400}),
+    "mg16-ablation": Study("mg16", "tuned", {"steps_per_task": 51_200}),
 }
 
 PLUS = ["amsc-plus", "amsc", "scratch-plus", "scratch"]

@@ -72,8 +72,8 @@ class ProgNet(AbstractChained):
 
 
 class CompoNetSettings(Settings):
-    inherit_trunk: bool = True
-    """On PPO, start a unit's trunk from the last unit's."""
+    inherit_trunk: bool = False
+    """On PPO, start a unit's trunk from the last unit's. It does much worse on CT28."""
 
 
 class CompoNet(AbstractChained):

@@ -27,11 +27,11 @@ _MOST_FOR_CLOSING = 0.2
 
 
 class AidSettings(Settings):
-    novelty: NonNegative = 0.1
+    novelty: NonNegative = 0.5
     """The bonus for a new observation, while the reward is not being found; 0 for none."""
     explore_after: Count = 1
     """Rewardless iterations before the bonus starts."""
-    redraw_after: Whole = 8
+    redraw_after: Whole = 32
     """Rewardless iterations before the policy starts afresh, doubling each time; 0 for never."""
     rehearsal: NonNegative = 1.0
     """On PPO, the weight of imitating the best episode while reward is rare; 0 for none."""
