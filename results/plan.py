@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from repertoire.core.catalogue import GROUPS
 
 SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
-TUNING = range(3)
+TUNING, ONE = range(2), range(86, 87)
 
 
 class Study(NamedTuple):
@@ -22,8 +22,17 @@ STUDIES = {
     "mg16-paper": Study("mg16", "paper"),
     "mg16-tuned": Study("mg16", "tuned"),
     "misleading-tuned": Study("misleading", "tuned"),
-    "misleading-ablation": Study("misleading", "tuned"),
-    "mg16-ablation": Study("mg16", "tuned", {"steps_per_task": 51_200}),
+    "misleading-ablation": Study("misleading", "tuned", {"method.per_layer": True}),
+    "mg16-ablation": Study("mg16", "tuned", {"method.per_layer": True, "steps_per_task": 51_200}),
+    "metaworld-short": Study(
+        "cw10",
+        "tuned",
+        {
+            "tasks": "faucet-close,handle-press-side,window-close",
+            "steps_per_task": 60_000,
+            "eval_every": 10_000,
+        },
+    ),
 }
 
 PLUS = ["amsc-plus", "amsc", "scratch-plus", "scratch"]
@@ -66,8 +75,9 @@ RUNS = [
     Rows("mg16-ablation", ["amsc-plus", *PARTS], TUNING),
     Rows("ct28-paper", BASELINES + ABLATIONS + EMBEDDINGS + STORAGE + SENSITIVITY, THREE),
     Rows("ct28-paper", [label for label in OTHERS if label != "prognet"] + EIGHT_EPOCHS, THREE),
-    Rows("ct28-paper", ["prognet"], range(86, 87)),
+    Rows("ct28-paper", ["prognet"], ONE),
     Rows("mg16-paper", ON_MG16, THREE),
+    Rows("metaworld-short", ["amsc-plus", "amsc", "scratch"], ONE),
 ]
 
 # The AUC of Nath et al. 2026: Tables 1, 3 and 4, and Appendices A and F.3.

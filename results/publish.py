@@ -81,6 +81,24 @@ def parts() -> str:
     return markdown(["Method", "Seeds", "AUC on short `mg16`", "Seeds", "On `misleading`"], rows)
 
 
+def by_task(study: str, labels: Sequence[str]) -> str:
+    """The AUC of each task."""
+    tasks, methods = summary(study)["tasks"], summary(study)["methods"]
+    rows = (
+        [
+            f"`{label}`",
+            *(
+                number(statistics.mean(methods[label]["per_task"][t]["auc"].values()))
+                for t in tasks
+            ),
+            *(cell(study, label, column) for column in ("auc", "fgt", "final")),
+        ]
+        for label in labels
+        if label in methods
+    )
+    return markdown(["Method", *tasks, "AUC", "FGT", "Final"], rows)
+
+
 def headline() -> str:
     def auc(study: str, label: str) -> str:
         seeds = cell(study, label, "seeds")
@@ -105,6 +123,7 @@ def tables() -> dict[str, str]:
         "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
         "misleading": by_method("misleading-tuned", plan.PLUS, None),
         "parts": parts(),
+        "metaworld": by_task("metaworld-short", plan.PLUS),
         "ct28-paper": by_method("ct28-paper", ["amsc", "scratch", *plan.BASELINES, *plan.OTHERS]),
         "mg16-paper": by_method("mg16-paper", ["amsc", "scratch", *plan.ON_MG16]),
         "variants": by_method("ct28-paper", plan.ABLATIONS + plan.EMBEDDINGS + variants),

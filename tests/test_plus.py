@@ -156,7 +156,7 @@ def test_reuse_that_keeps_finding_nothing_is_dropped_for_a_turn():
 
 
 def test_layers_learn_their_own_shares_and_retrieval_settles():
-    loop = train(cues(2), "amsc-plus@abstain=false@samples=64", LEARNS)
+    loop = train(cues(2), "amsc-plus@abstain=false@samples=64@per_layer=true", LEARNS)
     last = [row for row in loop.job.folder.mixing() if row.step == 4096 and row.source == "t0"]
     assert len({row.weight for row in last}) == len(last) == 4
     assert len({row.step for row in loop.job.folder.retrievals()}) <= 11

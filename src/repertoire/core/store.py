@@ -27,6 +27,7 @@ class Store:
         self.folder = folder
         self._built_in_only = built_in_only
         self._shared: dict[str, Any] = {}
+        self._parts: dict[str, list[str]] = {}
 
     def path(self, key: str) -> Path:
         if not re.fullmatch("[0-9a-f]{64}", key):
@@ -85,12 +86,15 @@ class Store:
                 found.add(key)
                 if verify:
                     self.read(key)
-                waiting += self._header(key)["parts"]
+                if key not in self._parts:
+                    self._parts[key] = self._header(key)["parts"]
+                waiting += self._parts[key]
         return found
 
     def prune(self, keys: Iterable[str]) -> None:
         """Delete the files that `keys` no longer need, and those that a crash left half written."""
         needed = self.reachable(keys)
+        self._parts = {key: self._parts[key] for key in needed}
         for path in self.folder.glob(f"{'[0-9a-f]' * 64}.safetensors"):
             if path.stem not in needed:
                 path.unlink()

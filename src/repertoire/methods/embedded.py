@@ -13,7 +13,7 @@ from repertoire.core.settings import Count, Settings, Share
 from repertoire.library.library import Library
 from repertoire.methods.base import Iteration, Keepsake, Method, Setup
 from repertoire.similarity.base import Embedding, Transitions
-from repertoire.similarity.retrieval import cosines
+from repertoire.similarity.retrieval import alignments, normalise
 from repertoire.similarity.tracker import Tracker
 
 _MOST_VALUES = 2**26
@@ -59,8 +59,7 @@ class AbstractEmbedded(Method):
     def __init__(self, settings: EmbeddedSettings, setup: Setup) -> None:
         super().__init__(settings, setup)
         self._embedding = settings.new_embedding()
-        self._stored: dict[str, np.ndarray | None] = {}
-        self._stacked = np.zeros(0)
+        self._known: tuple[list[str], np.ndarray] | None = None
 
     @classmethod
     def code(cls, settings: EmbeddedSettings) -> list[Any]:
@@ -105,18 +104,22 @@ class AbstractEmbedded(Method):
 
     def similarities(self) -> dict[str, float]:
         """The cosine with each finished task; nothing until this task has an embedding."""
-        library = self.setup.library
-        if list(self._stored) != library.tasks:
-            self._stored = {task: library.details(task).embedding for task in library.tasks}
-            self._stacked = np.array([e for e in self._stored.values() if e is not None])
-        if self.tracker.vector is None or not len(self._stacked):
+        tasks, directions = self._known = self._known or self._candidates()
+        if self.tracker.vector is None or not tasks:
             return {}
-        embedded = [task for task, embedding in self._stored.items() if embedding is not None]
-        return dict(
-            zip(embedded, cosines(self.tracker.vector, self._stacked).tolist(), strict=True)
-        )
+        return dict(zip(tasks, alignments(self.tracker.vector, directions).tolist(), strict=True))
+
+    def offers(self, task: str) -> bool:
+        """Whether a finished task may be a prior."""
+        return self.setup.library.details(task).embedding is not None
+
+    def _candidates(self) -> tuple[list[str], np.ndarray]:
+        library = self.setup.library
+        tasks = list(filter(self.offers, library.tasks))
+        return tasks, normalise(np.array([library.details(task).embedding for task in tasks]))
 
     def store(self) -> Keepsake:
+        self._known = None
         self.setup.library.share("embedding", self._shared(self.tracker.parts))
         self.tracker.recent = Ring(1)
         return Keepsake(self.policy(), self.tracker.vector)

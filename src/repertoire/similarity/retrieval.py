@@ -14,7 +14,12 @@ def normalise(vectors: ArrayLike) -> np.ndarray:
 
 def cosines(embedding: ArrayLike, others: ArrayLike) -> np.ndarray:
     """The cosine of a (size,) embedding with each of (tasks, size) others."""
-    return np.clip(normalise(others) @ normalise(embedding), -1, 1).astype(np.float64)
+    return alignments(embedding, normalise(others))
+
+
+def alignments(embedding: ArrayLike, directions: np.ndarray) -> np.ndarray:
+    """The cosines with others that already have length 1."""
+    return np.clip(directions @ normalise(embedding), -1, 1).astype(np.float64)
 
 
 def sparsemax(values: ArrayLike) -> np.ndarray:

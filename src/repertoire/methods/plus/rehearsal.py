@@ -10,8 +10,8 @@ from repertoire.learners.model import Replay, Rows
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.lanes import Experience
 
-_LONGEST = 1000
-"""Only so many of an episode's last steps are kept."""
+_LONGEST, _MOST_VALUES = 1000, 2**24
+"""Only so many of an episode's last steps are kept, and fewer if observations are very wide."""
 
 Steps = tuple[np.ndarray, np.ndarray]
 """Features and actions."""
@@ -64,4 +64,5 @@ class Rehearsal(Record):
         features, actions = experience.features[span, lane], experience.actions[span, lane]
         if not len(ends) and (earlier := self.unfinished.get(str(lane))):
             features, actions = map(np.concatenate, zip(earlier, (features, actions), strict=True))
-        return features[-_LONGEST:], actions[-_LONGEST:]
+        kept = min(_LONGEST, _MOST_VALUES // features.shape[1])
+        return features[-kept:], actions[-kept:]

@@ -25,7 +25,7 @@ class AMSCPlusSettings(AidSettings, AMSCSettings):
     """No prior is relevant unless the closest is this similar."""
     advisor: Path | None = None
     """A file from `repertoire experience update`, which then judges relevance instead."""
-    per_layer: bool = True
+    per_layer: bool = False
     """Train each layer's shares of the priors, starting from the similarity weights."""
     settle_after: Whole = 10
     """Iterations from the first reward until retrieval stops, since each change of priors jolts
@@ -55,9 +55,8 @@ class AMSCPlus(AbstractAided, Layered):
         recorded = self.setup.library.entry(task).notes.get("competence")
         return 1.0 if recorded is None else recorded
 
-    def similarities(self) -> dict[str, float]:
-        least = self.settings.least_competence
-        return {t: s for t, s in super().similarities().items() if self.competence(t) >= least}
+    def offers(self, task: str) -> bool:
+        return super().offers(task) and self.competence(task) >= self.settings.least_competence
 
     def is_due(self, iteration: Iteration) -> bool:
         settled = 0 < self.settings.settle_after < self.payoff.since
