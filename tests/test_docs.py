@@ -36,10 +36,10 @@ def small(monkeypatch):
     make = plan.Planner.__init__
 
     def shrunk(self, curriculum, preset="tuned", settings=None, library=None):
-        defaults = merge(curriculum.defaults or {}, {"method.samples": 32})
-        monkeypatch.setattr(curriculum, "tasks", curriculum.tasks[: None if settings else 5])
+        if "tasks" not in (settings or {}):
+            curriculum.tasks = curriculum.tasks[:5]
         make(self, curriculum, preset, merge(SMALL, settings or {}), library)
-        self._defaults |= {"method": defaults["method"] | {"least_competence": 0}}
+        self._defaults = merge(self._defaults, {"method.samples": 32})
 
     def here(jobs, slots, listen, stops):
         for job in jobs:
@@ -50,8 +50,9 @@ def small(monkeypatch):
 
 
 @pytest.mark.usefixtures("small")
-@pytest.mark.parametrize("page", filter(blocks, PAGES), ids=lambda page: page.name)
-def test_the_manuals_code_and_commands_run(page, cli):
+@pytest.mark.parametrize("page", [*filter(blocks, PAGES)], ids=lambda page: page.name)
+def test_the_manuals_code_and_commands_run(page, cli, monkeypatch):
+    monkeypatch.syspath_prepend(Path.cwd())
     shutil.copytree(ROOT / "examples", "examples")
     names = {}
     for language, block in blocks(page):
@@ -61,7 +62,8 @@ def test_the_manuals_code_and_commands_run(page, cli):
             exec(block, names)
             continue
         for line in COMMAND.findall(block.replace("$SLURM_ARRAY_TASK_ID", "86")):
-            line = re.sub(r"86-\d+", "86", line.replace("\\\n", ""))
+            line = re.sub(r"86-\d+", "86,87", line.replace("\\\n", ""))
+            line = re.sub(r"--durations \S+", "--durations 128,256", line)
             # These need a cluster's storage, or Meta-World's hours.
             only_planned = ["--dry-run"] * bool(re.search("/shared|cw10", line))
             status, _, err = cli(*shlex.split(line, comments=True), *only_planned)

@@ -1,13 +1,13 @@
 """Learning from earlier runs when a task should reuse its priors."""
 
 import os
-import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple, Self
 
 from repertoire.core.errors import InputError
+from repertoire.core.store import checksum
 from repertoire.experience.engine import ExperienceEngine, UpdateResult
 from repertoire.experience.learner import ContinualMetaLearner
 from repertoire.experience.record import ExperienceRecord
@@ -42,6 +42,11 @@ def open_store(path: str | os.PathLike[str]) -> ExperienceStore:
     return ExperienceStore(path)
 
 
+def _place(record: ExperienceRecord) -> str:
+    """A shuffled order in which a record keeps about its place as the store grows."""
+    return checksum(ascii(record.run_id).encode())
+
+
 @dataclass(frozen=True)
 class Advisor:
     learner: ContinualMetaLearner
@@ -66,15 +71,12 @@ class Advisor:
         anchors: Iterable[ExperienceRecord] = (),
     ) -> list[UpdateResult]:
         """Try `steps` updates. A quarter of the records, chosen by id, validate and never train."""
-        training, validation, anchors = ExperienceStore(), [], list(anchors)
-        for record in filter(self.learner.fits, records):
-            if zlib.crc32(ascii(record.run_id).encode()) % 4:
-                training.add(record)
-            else:
-                validation.append(record)
-        if not (training and validation):
-            count = len(training) + len(validation)
-            raise InputError(f"{count} records are too few to hold some out. Ingest more runs.")
+        usable = sorted(filter(self.learner.fits, records), key=_place)
+        if not (held_out := len(usable) // 4):
+            raise InputError(f"{len(usable)} records are too few to hold some out. Ingest more.")
+        training, validation, anchors = ExperienceStore(), usable[:held_out], list(anchors)
+        for record in usable[held_out:]:
+            training.add(record)
         engine = ExperienceEngine(self.learner, training, require_anchors=False)
         return [engine.update(validation=validation, anchors=anchors) for _ in range(steps)]
 
