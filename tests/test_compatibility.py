@@ -9,6 +9,8 @@ import pytest
 from training import advance, plan
 
 import repertoire
+from repertoire.experience import ExperienceStore
+from repertoire.experience.advisor import Advisor, Outlook
 
 SAVED = Path(__file__).with_name("saved") / "format-1"
 SETTINGS = {"tasks": "A-D2,B-D2", "learner.hidden": [4, 4]}
@@ -43,3 +45,24 @@ def test_a_saved_checkpoint_resumes():
     before = job.folder.evaluations()
     assert advance(job).library.entry("B-D2").priors == {"A-D2": 1}
     assert job.folder.evaluations()[:-2] == before
+
+
+def test_a_saved_checkpoint_of_amsc_plus_resumes():
+    label = f"amsc-plus{EMBEDDED}@abstain=false@least_competence=0"
+    shutil.copytree(SAVED / "unfinished-plus", Path("out", label))
+    job = plan("ct8", label, SETTINGS | {"steps_per_task": 320})
+    assert job.folder.record().differences(job.record) == []
+    trail = advance(job).library.entry("B-D2").notes["trail"]
+    assert trail[0] == {"step": 64, "decision": "reusing"}
+    assert repertoire.explain(job.folder.path, "B-D2")["priors"][0]["name"] == "A-D2"
+
+
+def test_a_saved_store_and_advisor_open():
+    store, advisor = (
+        ExperienceStore(SAVED / "experience.jsonl"),
+        Advisor.load(SAVED / "advisor.json"),
+    )
+    assert (len(store), store.skipped) == (8, 0)
+    advice = {r.metadata["task"]: advisor.reuses(Outlook.of(r.features)) for r in store}
+    assert [task for task, reuses in advice.items() if not reuses] == ["B-D2", "C-D2", "D-D2"]
+    assert Outlook.of(store.records[0].features).similarity == pytest.approx(0.302, abs=1e-3)

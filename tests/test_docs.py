@@ -36,10 +36,14 @@ def small(monkeypatch):
     make = plan.Planner.__init__
 
     def shrunk(self, curriculum, preset="tuned", settings=None, library=None):
+        # The contract suite is small already, and Meta-World is only planned.
+        if "name" in merge(curriculum.defaults or {}, settings or {}).get("learner", {}):
+            return make(self, curriculum, preset, settings, library)
         if "tasks" not in (settings or {}):
             curriculum.tasks = curriculum.tasks[:5]
         make(self, curriculum, preset, merge(SMALL, settings or {}), library)
         self._defaults = merge(self._defaults, {"method.samples": 32})
+        return None
 
     def here(jobs, slots, listen, stops):
         for job in jobs:
