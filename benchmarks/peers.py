@@ -42,6 +42,8 @@ class Trunk(BaseFeaturesExtractor):
 
 def stable_baselines(record: Record, steps: int) -> float:
     torch.set_num_threads(1)
+    # As JAX does. The optimiser's state decays into denormal numbers, which can be slow.
+    torch.set_flush_denormal(True)
     learner = record["learner"]
     if learner["name"] == "sac":
         return _sac_rate(SAC, record, steps)

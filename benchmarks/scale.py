@@ -18,11 +18,12 @@ FAMILIES, DEPTHS, EDGE = 70, (2, 3, 4, 5), 28
 
 def jobs(folder: Path) -> None:
     """Two seeds at once against one alone. A short run first fills the compilation cache."""
-    seconds = []
+    runs = []
     for number, arguments in enumerate(["--set tasks=A-D2,A-D3", "--seeds 86", "--seeds 86,87"]):
         (folder / str(number)).mkdir()
-        seconds.append(timed_run("ct28", f"{arguments} --jobs 2", folder / str(number)).seconds)
-    _, one, two = seconds
+        runs.append(timed_run("ct28", f"{arguments} --jobs 2", folder / str(number)))
+    one, two = (run.seconds for run in runs[1:])
+    print(f"With a warm cache, the first iteration is done after {runs[1].start_up:.1f} s.")
     print(f"One job takes {one:.0f} s and two take {two:.0f} s: {2 * one / two:.2f}× the rate.")
 
 

@@ -28,6 +28,7 @@ CASES = {
     "paper": Case("ct28", "--preset paper", 10_240),
     "tuned": Case("ct28", "--preset tuned", 20_480),
     "cartpole": Case("tasks: [CartPole-v1]", "", 20_480),
+    "cartpole-long": Case("tasks: [CartPole-v1]", "--set steps_per_task=409600", 20_480),
     "sac": Case(
         "tasks: [Pendulum-v1]",
         "--set learner.name=sac --set learner.layer_norm=false --set steps_per_task=20000",
@@ -61,7 +62,7 @@ def operations_per_step(record: dict[str, Any], inputs: int) -> float:
 def main(names: list[str]) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
-    print("case      steps/s    SB3  ratio    SBX  ratio  start-up   memory  share of matrix rate")
+    print("case           steps/s    SB3  ratio    SBX  ratio  start-up   memory  of matrix rate")
     timings = {}
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
@@ -72,7 +73,7 @@ def main(names: list[str]) -> None:
 
     for name, ours in timings.items():
         record, rate = ours.record, total_steps(ours.record) / ours.seconds
-        print(f"{name:8} {rate:8,.0f}", end=" ")
+        print(f"{name:13} {rate:8,.0f}", end=" ")
         for measure in (peers.stable_baselines, peers.stable_baselines_jax):
             theirs = measure(record, CASES[name].peer_steps)
             print(f"{theirs:6,.0f} {rate / theirs:5.1f}×", end=" ")

@@ -1,5 +1,6 @@
 """The commands that plan, train and report."""
 
+import contextlib
 from pathlib import Path
 
 from repertoire.cli import output
@@ -43,28 +44,31 @@ def run(
         redo: Retrain this method from the start.
         debug: Train in one process, without compilation.
     """
-    from repertoire.experiment import api
-    from repertoire.experiment.arguments import parse_assignments
-    from repertoire.tasks.curriculum_file import load_curriculum
+    from repertoire.experiment.spawning import head_start
 
-    loaded = load_curriculum(curriculum)
-    out = out or api.default_out(loaded, preset)
-    result = api.run(
-        loaded,
-        method,
-        seeds,
-        preset=preset,
-        out=out,
-        settings=parse_assignments(assignments or ()),
-        jobs=jobs,
-        reference=not no_reference,
-        library=library,
-        ray=ray,
-        tensorboard=tensorboard,
-        redo=redo or (),
-        dry_run=dry_run,
-        debug=debug,
-    )
+    with contextlib.nullcontext() if dry_run or debug or ray else head_start():
+        from repertoire.experiment import api
+        from repertoire.experiment.arguments import parse_assignments
+        from repertoire.tasks.curriculum_file import load_curriculum
+
+        loaded = load_curriculum(curriculum)
+        out = out or api.default_out(loaded, preset)
+        result = api.run(
+            loaded,
+            method,
+            seeds,
+            preset=preset,
+            out=out,
+            settings=parse_assignments(assignments or ()),
+            jobs=jobs,
+            reference=not no_reference,
+            library=library,
+            ray=ray,
+            tensorboard=tensorboard,
+            redo=redo or (),
+            dry_run=dry_run,
+            debug=debug,
+        )
     if dry_run:
         rows = [(j["method"], str(j["seed"]), j["steps"], j["state"]) for j in result["jobs"]]
         output.table([("Method", "Seed", "Steps", "State"), *rows])

@@ -4,7 +4,6 @@ import contextlib
 import multiprocessing.connection
 import os
 import signal
-import subprocess
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +15,8 @@ from repertoire.core.errors import InputError
 from repertoire.experiment.attempt import record_failure
 from repertoire.experiment.events import Ended, Event
 from repertoire.experiment.plan import Job
-from repertoire.experiment.worker import STOP_SIGNALS, worker_environment
+from repertoire.experiment.spawning import next_worker
+from repertoire.experiment.worker import STOP_SIGNALS
 
 Listener = Callable[[Job, Event], None]
 
@@ -58,21 +58,9 @@ def catching_stops() -> Iterator[list[int]]:
 class _Worker:
     def __init__(self, job: Job) -> None:
         self.job, self.told_to_stop = job, False
-        self.connection, theirs = multiprocessing.Pipe()
-        # A new interpreter, since JAX does not survive a fork. Unlike multiprocessing's spawn, this
-        # does not run the user's script again. Signals wait until the worker can handle them.
-        command = [sys.executable, "-P", "-m", "repertoire.experiment.worker", str(theirs.fileno())]
-        mask = signal.pthread_sigmask(signal.SIG_BLOCK, STOP_SIGNALS)
-        try:
-            self.process = subprocess.Popen(
-                command,
-                stdin=subprocess.DEVNULL,
-                env=worker_environment(),
-                pass_fds=[theirs.fileno()],
-            )
-        finally:
-            signal.pthread_sigmask(signal.SIG_SETMASK, mask)
-            theirs.close()
+        spawned = next_worker()
+        self.connection, self.process = spawned.connection, spawned.process
+        self.close = spawned.close
 
     def send(self, message: Any) -> None:
         # A dead worker is noticed when reading from it.
@@ -86,11 +74,6 @@ class _Worker:
             message = f"Its process died with status {self.process.wait()}. Repeat to resume."
             record_failure(self.job.folder, message)
             return Ended(message, lost=True)
-
-    def close(self) -> None:
-        self.process.kill()
-        self.process.wait()
-        self.connection.close()
 
 
 def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[int]) -> None:

@@ -53,7 +53,11 @@ def main(connection: Connection) -> None:
 
     # Imported here, so that a signal during the slow import is already handled.
     from repertoire.experiment.attempt import attempt
+    from repertoire.similarity.wasserstein import solver
 
+    if not connection.poll():
+        # Most jobs need it, and there is nothing else to do yet.
+        solver()
     try:
         sys.path[:], content = connection.recv()
     except (EOFError, OSError):

@@ -1,6 +1,5 @@
 """Collecting PPO's rollouts, from a table inside `jit` or from Gymnasium environments."""
 
-import functools
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -55,12 +54,15 @@ class GymRollouts:
 
     def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
         adapter, network = self._lanes.adapter, materialise(model)
-        # Flattened once: on so few rows, walking the tree would cost more than the network.
-        leaves, structure = jax.tree.flatten(on_host((network, log_std, adapter.allowed[None])))
+        # In NumPy: on so few rows, calling compiled code would cost more than the network.
+        acting, log_std = jax.device_get((network, log_std))
         noises, prepare = iter(noise), model.prepare
 
         def act(inputs: np.ndarray) -> np.ndarray:
-            return np.asarray(_act(structure, leaves, prepare(inputs), next(noises)))
+            outputs, draw = acting(prepare(inputs))["policy"], next(noises)
+            if adapter.actions.discrete:
+                return adapter.greedy(outputs + draw.reshape(outputs.shape)).astype(np.int32)
+            return (outputs + np.exp(log_std) * draw) * adapter.allowed
 
         experience = self._lanes.collect(len(noise), act)
         inputs, next_inputs = (
@@ -70,12 +72,6 @@ class GymRollouts:
         now, later = jax.device_get([forward(network, inputs), forward(network, next_inputs)])
         values = (outputs["value"].reshape(noise.shape[:2]) for outputs in (now, later))
         return Rollout(experience, inputs, now["policy"], *values)
-
-
-@functools.partial(jax.jit, static_argnums=0)
-def _act(structure: Any, leaves: list[Array], inputs: Any, noise: Array) -> Array:
-    network, log_std, allowed = jax.tree.unflatten(structure, leaves)
-    return distribution(network(inputs)["policy"], log_std, allowed).sample(noise)
 
 
 @dataclass

@@ -1,6 +1,9 @@
 """Embeddings by optimal transport."""
 
+import functools
 import os
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -74,13 +77,18 @@ def _merge_identical(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return rows[distinct], counts / len(rows)
 
 
-def _optimal_plan(sources: np.ndarray, targets: np.ndarray, cost: np.ndarray) -> np.ndarray:
+@functools.cache
+def solver() -> Callable[..., Any]:
     # POT takes seconds to import the frameworks that it finds, and only NumPy is needed.
     for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
         os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
     import ot
 
-    plan, log = ot.emd(sources, targets, cost, numItermax=10**8, log=True, center_dual=False)
+    return ot.emd
+
+
+def _optimal_plan(sources: np.ndarray, targets: np.ndarray, cost: np.ndarray) -> np.ndarray:
+    plan, log = solver()(sources, targets, cost, numItermax=10**8, log=True, center_dual=False)
     if log["result_code"] != _OPTIMAL:
         raise TrainingError(f"The transport solver failed: {log['warning']}")
     return plan
