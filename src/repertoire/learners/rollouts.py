@@ -53,25 +53,28 @@ class GymRollouts:
         self.restarted, self.close = self._lanes.restarted, self._lanes.close
 
     def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
-        adapter, network = self._lanes.adapter, materialise(model)
+        adapter, noises, prepare = self._lanes.adapter, iter(noise), model.prepare
         # In NumPy: on so few rows, calling compiled code would cost more than the network.
-        acting, log_std = jax.device_get((network, log_std))
-        noises, prepare = iter(noise), model.prepare
+        network, log_std = jax.device_get((materialise(model), log_std))
+        network, acted = jax.tree.map(np.asfortranarray, network), []
 
         def act(inputs: np.ndarray) -> np.ndarray:
-            outputs, draw = acting(prepare(inputs))["policy"], next(noises)
+            acted.append(network(prepare(inputs)))
+            outputs, draw = acted[-1]["policy"], next(noises)
             if adapter.actions.discrete:
                 return adapter.greedy(outputs + draw.reshape(outputs.shape)).astype(np.int32)
             return (outputs + np.exp(log_std) * draw) * adapter.allowed
 
         experience = self._lanes.collect(len(noise), act)
-        inputs, next_inputs = (
-            prepare(adapter.inputs(features.reshape(-1, features.shape[-1])))
-            for features in (experience.features, experience.next_features)
-        )
-        now, later = jax.device_get([forward(network, inputs), forward(network, next_inputs)])
-        values = (outputs["value"].reshape(noise.shape[:2]) for outputs in (now, later))
-        return Rollout(experience, inputs, now["policy"], *values)
+        policy = np.concatenate([outputs["policy"] for outputs in acted])
+        values = np.stack([outputs["value"][:, 0] for outputs in acted])
+        # A step's next value is the next step's, unless the episode or the rollout ends there.
+        next_values, unseen = np.roll(values, -1, axis=0), experience.ended
+        unseen[-1] = True
+        following = prepare(adapter.inputs(experience.next_features[unseen]))
+        next_values[unseen] = network(following)["value"][:, 0]
+        inputs = prepare(adapter.inputs(experience.features.reshape(values.size, -1)))
+        return Rollout(experience, inputs, policy, values, next_values)
 
 
 @dataclass

@@ -5,6 +5,7 @@ under NumPy and exports to ONNX.
 """
 
 import abc
+import functools
 import itertools
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -51,30 +52,37 @@ class MLP(AbstractNetwork, AbstractStored):
         return heads(self, trunk(self, inputs))
 
 
-# Functions rather than methods: Equinox takes longer to bind a method than NumPy to run a layer.
+# Functions that read each field once: Equinox's look-ups cost as much as NumPy's layers.
 def trunk(mlp: MLP, values: Array) -> Array:
-    for name in hidden_names(mlp.weights):
-        values = linear(mlp, name, values)
+    weights, biases, norm, leak = mlp.weights, mlp.biases, mlp.norm, mlp.leak
+    for name in hidden_names(weights):
+        values = _affine(weights, biases, name, values)
         xp = values.__array_namespace__()
-        if mlp.norm and name == "hidden0":
+        if norm and name == "hidden0":
             values = values - xp.mean(values, axis=-1, keepdims=True)
             variance = xp.mean(values * values, axis=-1, keepdims=True)
             values = values / xp.sqrt(variance + _NORM_EPSILON)
-            values = xp.tanh(values * mlp.norm["gain"] + mlp.norm["shift"])
+            values = xp.tanh(values * norm["gain"] + norm["shift"])
         else:
-            values = xp.where(values > 0, values, values * mlp.leak if mlp.leak else 0.0)
+            values = xp.where(values > 0, values, values * leak if leak else 0.0)
     return values
 
 
 def heads(mlp: MLP, values: Array) -> dict[str, Array]:
-    return {name: linear(mlp, name, values) for name in mlp.weights if not is_hidden(name)}
+    weights, biases = mlp.weights, mlp.biases
+    return {name: _affine(weights, biases, name, values) for name in weights if not is_hidden(name)}
 
 
 def linear(mlp: MLP, name: str, values: Array) -> Array:
-    values = values @ mlp.weights[name].T
-    return values + mlp.biases[name] if name in mlp.biases else values
+    return _affine(mlp.weights, mlp.biases, name, values)
 
 
+def _affine(weights: Layers, biases: Layers, name: str, values: Array) -> Array:
+    values = values @ weights[name].T
+    return values + biases[name] if name in biases else values
+
+
+@functools.cache
 def is_hidden(name: str) -> bool:
     return name.startswith("hidden")
 

@@ -42,7 +42,7 @@ class Field(Record):
         values = np.array(observation, np.float64 if self.categories else np.float32)
         if values.shape != self.shape:
             raise InputError(f"{field_name(self.path)} has shape {values.shape}, not {self.shape}")
-        if not np.isfinite(values).all():
+        if np.count_nonzero(np.isfinite(values)) < values.size:
             raise InputError(f"{field_name(self.path)} holds {values[~np.isfinite(values)][0]}")
         if not self.categories:
             return values.ravel()
