@@ -136,7 +136,9 @@ def figures() -> dict[str, str]:
         "ct28-curves": curves.curriculum_curves(results("ct28-tuned")),
         "ct28-reuse": reuse.reuse_map(first.tasks, [reuse.read_retrievals(first)]),
     }
-    return {name: drawing.svg() for name, drawing in drawings.items()}
+    # Readers may have a dark page behind them.
+    backed = '<svg style="background:white" '
+    return {name: drawing.svg().replace("<svg ", backed, 1) for name, drawing in drawings.items()}
 
 
 def published() -> dict[Path, str]:
@@ -148,7 +150,7 @@ def published() -> dict[Path, str]:
     }
     files |= {ROOT / f"docs/figures/{name}.svg": svg for name, svg in figures().items()}
     for study in (study for study in plan.STUDIES if (HERE / study).exists()):
-        files[HERE / study / "summary.json"] = json.dumps(summary(study)) + "\n"
+        files[HERE / study / "summary.json"] = json.dumps(summary(study), indent=2) + "\n"
     return files
 
 
