@@ -1,9 +1,12 @@
+from pathlib import Path
+
 import numpy as np
 import pytest
 from training import plan
 
 import repertoire
 from repertoire.analysis.alignment import agreement, correlation, retrieval_quality
+from repertoire.runs.folder import RunFolder
 from repertoire.runs.tables import RetrievalRow
 
 MEASURED = {"a": 0.6, "b": 0.2, "c": -0.1}
@@ -31,6 +34,11 @@ def test_correlation_by_hand():
     assert correlation({"t": dict.fromkeys("abc", 1)}, {"t": MEASURED})["pearson"] is None
 
 
+def last_auc(method):
+    rows = RunFolder(Path("runs/ct8-transfer", method, "seed-86")).evaluations()
+    return np.mean([row.score for row in rows if row.training_task == row.task == "A-D3"])
+
+
 def test_transfer_is_measured_resumes_and_feeds_the_oracle(cli):
     settings = {"tasks": "A-D2,B-D2,A-D3", "steps_per_task": 10_240, "eval_every": 1024}
     options = [part for key, value in settings.items() for part in ("--set", f"{key}={value}")]
@@ -38,7 +46,10 @@ def test_transfer_is_measured_resumes_and_feeds_the_oracle(cli):
     assert (status, "over 3 pairs" in out) == (0, True)
     assert cli("transfer", "ct8", *options) == (0, out, "")
     study = repertoire.transfer("ct8", settings=settings)
-    assert study["transfer"]["A-D3"]["A-D2"] > max(study["transfer"]["A-D3"]["B-D2"], 0)
+    started, alone = last_auc("sources/1/from-source"), last_auc("scratch")
+    assert study["transfer"]["A-D3"]["A-D2"] == pytest.approx(started - alone)
+    assert started > alone
+    assert study["similarity"]["A-D3"]["A-D2"] > study["similarity"]["A-D3"]["B-D2"]
     oracle = plan("ct8", "amsc-oracle@transfer=runs/ct8-transfer/transfer.json", settings)
     assert oracle.method_settings.measured == study["transfer"]
     assert oracle.folder.path.parents[1].name == "out"
