@@ -66,7 +66,8 @@ def first_outlooks(folder: RunFolder) -> dict[str, dict[str, Outlook]]:
             score = scores.get(source)
             outlook = Outlook(similarity, 1.0 if score is None else score)
             outlooks.setdefault(task, {})[source] = outlook
-            reusing |= {task} if weight > 0 else set()
+            if weight > 0:
+                reusing.add(task)
     return {task: sources for task, sources in outlooks.items() if task in reusing}
 
 

@@ -94,12 +94,12 @@ def _terms(
 
 
 def _records(folder: RunFolder, task: str, credits: dict[str, float]) -> list[ExperienceRecord]:
-    outlooks = first_outlooks(folder).get(task, {})
+    outlooks, run = first_outlooks(folder).get(task, {}), run_id(folder)
     if not credits or not credits.keys() <= outlooks.keys():
         raise InputError(f"{task!r} did not begin by retrieving priors, so it makes no record.")
     return [
         ExperienceRecord(
-            f"{run_id(folder)}/{task}/from/{source}",
+            f"{run}/{task}/from/{source}",
             outlooks[source].features,
             {REUSE: credit, SCRATCH: 0.0},
             metadata={"task": task, "prior": source},
