@@ -13,7 +13,7 @@ from repertoire.learners.advantages import RewardScale, accumulate, temporal_dif
 from repertoire.learners.repeats import find_repeats
 from repertoire.learners.settings import PPO_PRESETS, PPOSettings
 from repertoire.methods import DenseModel
-from repertoire.networks.distributions import distribution, sticky
+from repertoire.networks.distributions import distribution, draw_noise, sampler, sticky
 from repertoire.networks.mlp import MLP
 from repertoire.runs.tables import read_csv
 
@@ -167,6 +167,18 @@ def test_actions_persist_only_while_nothing_happens(ending, changes):
     loop.learner.open(loop.learner._active)
     actions = [loop.learner.iterate(loop.method).experience.actions for _ in range(4)]
     assert np.abs(np.diff(actions, axis=1)).mean() == pytest.approx(changes, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    "allowed", [[[True, True, False], [True, False, False]], [True, True, False]]
+)
+def test_numpy_samples_the_actions_that_jax_would(allowed):
+    rng, allowed = np.random.default_rng(0), np.array(allowed)
+    outputs = rng.normal(size=(20, 4, allowed.size)).astype(np.float32)
+    log_std, noise = np.float32([-1, 0.5, 0]), draw_noise(rng, (20, 4), allowed)
+    ours = np.concatenate(list(map(sampler(log_std, allowed, noise), outputs)))
+    policy = distribution(np.concatenate(outputs), log_std, allowed[None])
+    assert ours == pytest.approx(np.asarray(policy.sample(np.concatenate(noise))), abs=1e-6)
 
 
 def test_distributions_ignore_what_a_task_lacks():

@@ -1,5 +1,6 @@
 """A process that trains one job, and ends when its parent does."""
 
+import gc
 import os
 import pickle
 import signal
@@ -51,6 +52,8 @@ def main(connection: Connection) -> None:
         except OSError:
             os._exit(1)
 
+    # What imports make lives for ever, so searching it for garbage only costs time.
+    gc.disable()
     # Imported here, so that a signal during the slow import is already handled.
     from repertoire.experiment.attempt import attempt
     from repertoire.similarity.wasserstein import solver
@@ -58,6 +61,8 @@ def main(connection: Connection) -> None:
     if not connection.poll():
         # Most jobs need it, and there is nothing else to do yet.
         solver()
+    gc.freeze()
+    gc.enable()
     try:
         sys.path[:], content = connection.recv()
     except (EOFError, OSError):

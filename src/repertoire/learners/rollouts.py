@@ -10,7 +10,7 @@ import numpy as np
 from repertoire.core.records import Record
 from repertoire.learners.base import ActiveTask
 from repertoire.learners.model import AbstractModel, materialise
-from repertoire.networks.distributions import distribution
+from repertoire.networks.distributions import distribution, sampler
 from repertoire.networks.mlp import AbstractNetwork, Array
 from repertoire.tasks.lanes import Experience, Lanes, LanesState
 from repertoire.tasks.profile import table_of
@@ -53,17 +53,15 @@ class GymRollouts:
         self.restarted, self.close = self._lanes.restarted, self._lanes.close
 
     def collect(self, model: AbstractModel, log_std: Array, noise: np.ndarray) -> Rollout:
-        adapter, noises, prepare = self._lanes.adapter, iter(noise), model.prepare
+        adapter, prepare = self._lanes.adapter, model.prepare
         # In NumPy: on so few rows, calling compiled code would cost more than the network.
-        network, log_std = jax.device_get((materialise(model), log_std))
-        network, acted = jax.tree.map(np.asfortranarray, network), []
+        built, log_std = jax.device_get((materialise(model), log_std))
+        network, acted = jax.tree.map(np.asfortranarray, built).function(), []
+        sample = sampler(log_std, adapter.allowed, noise)
 
         def act(inputs: np.ndarray) -> np.ndarray:
             acted.append(network(prepare(inputs)))
-            outputs, draw = acted[-1]["policy"], next(noises)
-            if adapter.actions.discrete:
-                return adapter.greedy(outputs + draw.reshape(outputs.shape)).astype(np.int32)
-            return (outputs + np.exp(log_std) * draw) * adapter.allowed
+            return sample(acted[-1]["policy"])
 
         experience = self._lanes.collect(len(noise), act)
         policy = np.concatenate([outputs["policy"] for outputs in acted])
@@ -108,7 +106,7 @@ class TableRollouts:
 
     def __init__(self, active: ActiveTask, state: TableState) -> None:
         table = table_of(active.task)
-        self._adapter, self._state, self._shows = active.adapter, state, table.shows
+        self._adapter, self._state = active.adapter, state
         self._capacity = max(_LEAST_STATES, 1 << (len(table.shows) - 1).bit_length())
         arrays = table.next_state, table.reward.astype(np.float32), table.terminated, table.shows
         padded = (_padded(array, self._capacity) for array in arrays)

@@ -13,7 +13,7 @@ class Policy:
     """A function from the environment's observation to an action in the environment's units."""
 
     def __init__(self, stored: AbstractStored, adapter: Adapter, learner: str) -> None:
-        self.network, self.adapter = stored.network(), adapter
+        self.network, self.adapter = stored.network().function(), adapter
         self.squashed = learner == "sac"
         """Whether the action is the tanh of the network's output."""
 

@@ -15,6 +15,7 @@ from repertoire.networks.mlp import (
     heads,
     hidden_names,
     linear,
+    rectify,
     trunk,
 )
 
@@ -77,7 +78,7 @@ class Column(AbstractPart):
             values = linear(self.mlp, name, activations[-1])
             if name in self.laterals:
                 values = values + context[name] @ self.laterals[name].T
-            activations.append(values.__array_namespace__().where(values > 0, values, 0.0))
+            activations.append(rectify(values))
         return activations[1:]
 
 

@@ -1,5 +1,6 @@
 """Action distributions. Entries and choices that a task lacks count for nothing."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import jax
@@ -88,6 +89,15 @@ def draw_noise(rng: np.random.Generator, shape: tuple[int, ...], allowed: Array)
     """
     draw = rng.gumbel if allowed.ndim == 2 else rng.normal
     return draw(size=shape + allowed.shape).astype(np.float32)
+
+
+def sampler(log_std: Array, allowed: Array, noise: np.ndarray) -> Callable[[Array], np.ndarray]:
+    """`sample` in NumPy, from a network's outputs. Each call uses up one step of `noise`."""
+    if allowed.ndim == 1:
+        offsets = iter(np.exp(log_std) * noise)
+        return lambda means: (means + next(offsets)) * allowed
+    gumbels, shape = iter(np.where(allowed, noise, -np.inf)), noise.shape[1:]
+    return lambda logits: (logits.reshape(shape) + next(gumbels)).argmax(-1).astype(np.int32)
 
 
 def sticky(noise: np.ndarray, chance: float, rng: np.random.Generator) -> np.ndarray:

@@ -7,8 +7,9 @@ under NumPy and exports to ONNX.
 import abc
 import functools
 import itertools
+from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 import equinox as eqx
 import numpy as np
@@ -19,6 +20,7 @@ Array = Any
 """A NumPy or JAX array, or a value in an ONNX graph."""
 Layers = dict[str, Array]
 """One array per layer: `hidden0`, `hidden1`, … and then the heads."""
+Forward = Callable[[Any], dict[str, Array]]
 
 _NORM_EPSILON = 1e-3
 
@@ -27,6 +29,10 @@ class AbstractNetwork(eqx.Module, Record):
     @abc.abstractmethod
     def __call__(self, inputs: Any) -> dict[str, Array]:
         """Each head's outputs, (rows, size), for (rows, inputs)."""
+
+    def function(self) -> Forward:
+        """The same, for calling many times on few rows, where finding a field costs a layer."""
+        return self
 
 
 class AbstractStored(eqx.Module, Record):
@@ -49,40 +55,73 @@ class MLP(AbstractNetwork, AbstractStored):
         return self
 
     def __call__(self, inputs: Array) -> dict[str, Array]:
-        return heads(self, trunk(self, inputs))
+        return self.function()(inputs)
+
+    def function(self) -> Forward:
+        return functools.partial(_forward, _trunk_layers(self), _head_layers(self))
 
 
-# Functions that read each field once: Equinox's look-ups cost as much as NumPy's layers.
+class _Layer(NamedTuple):
+    weight: Array
+    """(inputs, outputs)"""
+    bias: Array | None
+    activation: Callable[[Array], Array] | None = None
+
+    def __call__(self, values: Array) -> Array:
+        weight, bias, activation = self
+        values = values @ weight if bias is None else values @ weight + bias
+        return activation(values) if activation else values
+
+
 def trunk(mlp: MLP, values: Array) -> Array:
-    weights, biases, norm, leak = mlp.weights, mlp.biases, mlp.norm, mlp.leak
-    for name in hidden_names(weights):
-        values = _affine(weights, biases, name, values)
-        xp = values.__array_namespace__()
-        if norm and name == "hidden0":
-            values = values - xp.mean(values, axis=-1, keepdims=True)
-            variance = xp.mean(values * values, axis=-1, keepdims=True)
-            values = values / xp.sqrt(variance + _NORM_EPSILON)
-            values = xp.tanh(values * norm["gain"] + norm["shift"])
-        else:
-            values = xp.where(values > 0, values, values * leak if leak else 0.0)
+    for layer in _trunk_layers(mlp):
+        values = layer(values)
     return values
 
 
 def heads(mlp: MLP, values: Array) -> dict[str, Array]:
-    weights, biases = mlp.weights, mlp.biases
-    return {name: _affine(weights, biases, name, values) for name in weights if not is_hidden(name)}
+    return _forward([], _head_layers(mlp), values)
 
 
 def linear(mlp: MLP, name: str, values: Array) -> Array:
-    return _affine(mlp.weights, mlp.biases, name, values)
+    return _layer(mlp, name)(values)
 
 
-def _affine(weights: Layers, biases: Layers, name: str, values: Array) -> Array:
-    values = values @ weights[name].T
-    return values + biases[name] if name in biases else values
+def rectify(values: Array, leak: float = 0.0) -> Array:
+    if isinstance(values, np.ndarray) and not leak:
+        # Four times as quick. Under JAX it would have half a gradient at zero.
+        return np.maximum(values, 0)
+    return values.__array_namespace__().where(values > 0, values, values * leak if leak else 0.0)
 
 
-@functools.cache
+def _normalise(values: Array, gain: Array, shift: Array) -> Array:
+    xp = values.__array_namespace__()
+    values = values - xp.mean(values, axis=-1, keepdims=True)
+    variance = xp.mean(values * values, axis=-1, keepdims=True)
+    return xp.tanh(values / xp.sqrt(variance + _NORM_EPSILON) * gain + shift)
+
+
+def _forward(hidden: list[_Layer], last: dict[str, _Layer], values: Array) -> dict[str, Array]:
+    for layer in hidden:
+        values = layer(values)
+    return {name: head(values) for name, head in last.items()}
+
+
+def _layer(mlp: MLP, name: str, activation: Callable[[Array], Array] | None = None) -> _Layer:
+    return _Layer(mlp.weights[name].T, mlp.biases.get(name), activation)
+
+
+def _trunk_layers(mlp: MLP) -> list[_Layer]:
+    usual = functools.partial(rectify, leak=mlp.leak) if mlp.leak else rectify
+    first = functools.partial(_normalise, **mlp.norm) if mlp.norm else usual
+    names = hidden_names(mlp.weights)
+    return [_layer(mlp, name, usual if number else first) for number, name in enumerate(names)]
+
+
+def _head_layers(mlp: MLP) -> dict[str, _Layer]:
+    return {name: _layer(mlp, name) for name in mlp.weights if not is_hidden(name)}
+
+
 def is_hidden(name: str) -> bool:
     return name.startswith("hidden")
 

@@ -15,6 +15,8 @@ from repertoire.core.errors import InputError
 from repertoire.core.records import Record
 from repertoire.tasks.observations import categories_of
 
+NetworkAction = np.ndarray | list[float]
+
 
 @dataclass(frozen=True)
 class ActionLayout(Record):
@@ -50,12 +52,12 @@ class ActionLayout(Record):
         """Per discrete entry, how many values it takes."""
         return self.high - self.low + 1
 
-    def decode(self, action: np.ndarray) -> Any:
+    def decode(self, action: NetworkAction) -> Any:
         """The environment's action for a network's, which may be padded or out of range."""
+        if self.discrete and not self.shape:
+            return int(self.low.item() + action[0])
         action = action[: len(self.low)]
         if self.discrete:
-            if not self.shape:
-                return int(self.low[0] + action[0])
             return (self.low + action).astype(self.dtype).reshape(self.shape)
         share = (np.clip(action, -1, 1, dtype=np.float64) + 1) / 2
         # This form is exact at both ends.

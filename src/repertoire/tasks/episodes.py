@@ -97,7 +97,7 @@ def _play_together(
     for lane in running:
         watch(envs[lane])
     for _ in range(max_steps):
-        actions = actor.act(features, rewards)
+        actions = actor.act(features, rewards).tolist()
         for lane in running.copy():
             step = envs[lane].step(actions[lane])
             watch(envs[lane])

@@ -52,8 +52,8 @@ class Episode(Record):
     total: float = 0.0
     success: bool = False
 
-    def add(self, action: np.ndarray, step: Step) -> None:
-        self.actions.append(action.tolist())
+    def add(self, action: list[float], step: Step) -> None:
+        self.actions.append(action)
         self.features = step.features
         self.total += step.reward
         self.success |= step.success
@@ -83,12 +83,13 @@ class Lanes:
 
     def collect(self, steps: int, act: Callable[[np.ndarray], np.ndarray]) -> Experience:
         """Take `steps` in every lane. `act` maps (lanes, inputs) to (lanes, entries)."""
-        episodes, rows = self.state.episodes, []
+        episodes, features, actions, rows = self.state.episodes, [], [], []
         for _ in range(steps):
-            actions = act(self.adapter.inputs(np.array([e.features for e in episodes])))
-            for lane, (env, episode) in enumerate(zip(self._envs, episodes, strict=True)):
+            features.append(np.array([episode.features for episode in episodes]))
+            actions.append(act(self.adapter.inputs(features[-1])))
+            for lane, action in enumerate(actions[-1].tolist()):
                 self.state.steps += 1
-                before, action = episode.features, actions[lane]
+                env, episode = self._envs[lane], episodes[lane]
                 try:
                     step = env.step(action)
                     if step.terminated or step.truncated:
@@ -96,12 +97,10 @@ class Lanes:
                 except Exception as error:
                     raise fault(self.task.name, f"step {self.state.steps}", error)  # noqa: B904
                 episode.add(action, step)
-                outcome = step.reward, step.terminated, step.truncated
-                rows.append(
-                    (before, step.features, action, *outcome, episode.total, episode.success)
-                )
+                rows.append((*step[:-1], episode.total, episode.success))
         columns = map(np.array, zip(*rows, strict=True))
-        return Experience(*(c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns))
+        following, *outcomes = (c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns)
+        return Experience(np.array(features), following, np.array(actions), *outcomes)
 
     def close(self) -> None:
         for env in self._envs:
@@ -113,7 +112,7 @@ class Lanes:
 
     def _replay(self, env: Stepper, saved: Episode) -> Episode:
         again = Episode(saved.seed, env.reset(saved.seed))
-        for action in np.array(saved.actions):
+        for action in saved.actions:
             step = env.step(action)
             again.add(action, step)
             if step.terminated or step.truncated:

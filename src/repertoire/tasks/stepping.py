@@ -7,7 +7,7 @@ import gymnasium as gym
 import numpy as np
 
 from repertoire.core.errors import InputError, TrainingError
-from repertoire.tasks.actions import ActionLayout
+from repertoire.tasks.actions import ActionLayout, NetworkAction
 from repertoire.tasks.observations import ObservationLayout
 
 
@@ -29,7 +29,7 @@ class Stepper:
         observation, _ = self.env.reset(seed=seed)
         return self.observations.encode(observation)
 
-    def step(self, action: np.ndarray) -> Step:
+    def step(self, action: NetworkAction) -> Step:
         observation, paid, terminated, truncated, info = self.env.step(self.actions.decode(action))
         reward = paid.item() if isinstance(paid, np.ndarray) else float(paid)
         if not math.isfinite(reward):
