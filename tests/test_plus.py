@@ -155,6 +155,13 @@ def test_reuse_that_keeps_finding_nothing_is_dropped_for_a_turn():
     ]
 
 
+def test_the_choice_to_reuse_is_noted_once_even_after_a_validation():
+    loop = train(cues(2), "amsc-plus@abstain=false@samples=512@least_competence=0", LEARNS)
+    decisions = trail(loop, "t1")
+    assert decisions[0] == "kept"
+    assert decisions.count("reusing") == 1
+
+
 def test_layers_learn_their_own_shares_and_retrieval_settles():
     loop = train(cues(2), "amsc-plus@abstain=false@samples=64@per_layer=true", LEARNS)
     last = [row for row in loop.job.folder.mixing() if row.step == 4096 and row.source == "t0"]

@@ -47,6 +47,11 @@ class Guard(Record):
             score=candidate.score,
         )
 
+    def latest(self, *decisions: str) -> str | None:
+        """Which of these was noted last."""
+        noted = (entry["decision"] for entry in reversed(self.trail))
+        return next((decision for decision in noted if decision in decisions), None)
+
     def note(self, step: int, decision: str, **details: Any) -> None:
         """Add to the trail, unless that would only repeat its last entry."""
         entry = {"decision": decision, **details}

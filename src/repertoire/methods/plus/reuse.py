@@ -71,7 +71,7 @@ class AMSCPlus(AbstractAided, Layered):
         return super().select(sources, similarities) * self.relevant
 
     def compose(self, own: float, priors: dict[str, float], iteration: Iteration) -> None:
-        if not self.guard.trail or self.guard.trail[-1]["decision"] == "redrawn":
+        if self.guard.latest("reusing", "abstaining", "redrawn") in (None, "redrawn"):
             self.guard.note(iteration.step, "reusing" if priors else "abstaining")
         blend = Layered if self.settings.per_layer else AMSC
         blend.compose(self, own, priors, iteration)
