@@ -14,7 +14,7 @@ import plan
 
 from repertoire.analysis import curves, reuse
 from repertoire.analysis.results import Results, load
-from repertoire.analysis.summary import Summary, summarise_results
+from repertoire.analysis.summary import Summary, summarise
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent
@@ -30,7 +30,7 @@ def results(study: str) -> Results:
 
 @functools.cache
 def summary(study: str) -> Summary:
-    return summarise_results(results(study)) if (HERE / study).exists() else {"methods": {}}
+    return summarise(results(study)) if (HERE / study).exists() else {"methods": {}}
 
 
 def number(value: float | None, places: int = 3) -> str:

@@ -5,6 +5,7 @@ import shutil
 import pytest
 from fake_runs import cut_short, write_run
 
+from repertoire.analysis.results import load
 from repertoire.analysis.summary import summarise
 from repertoire.analysis.table import table_rows
 from repertoire.core.errors import InputError
@@ -22,7 +23,7 @@ def test_every_value_by_hand(tmp_path):
     outcome = {"status": "finished", "seconds": 3, "stored_bytes": 50, "first_reward": {"b": 40}}
     write_run(tmp_path, "amsc", 1, GOOD, finals={"a": 0.25}, outcome=outcome)
     write_run(tmp_path, "scratch", 1, SLOW)
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     amsc, scratch = summary["methods"].values()
     expected = {
         "auc": (2 / 3 + 3 / 4) / 2,
@@ -55,7 +56,7 @@ def test_transfer_pairs_by_seed(tmp_path):
         write_run(tmp_path, "scratch", seed, {"a": [reference] * 2})
     for seed in (1, 2, 3):
         write_run(tmp_path, "amsc", seed, {"a": [0.5, 0.5]})
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     per_seed = {"1": 0.5, "2": -1, "3": None}
     assert summary["methods"]["amsc"]["fwt"] == {
         "mean": -0.25,
@@ -77,14 +78,14 @@ def test_transfer_pairs_by_seed(tmp_path):
 def test_an_unfit_reference_gives_no_transfer(tmp_path, change, reason):
     write_run(tmp_path, "amsc", 1, GOOD)
     write_run(tmp_path, "scratch", 1, SLOW, **change)
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert summary["methods"]["amsc"]["fwt"] == UNDEFINED
     assert warned(summary, "amsc has no FWT", reason)
 
 
 def test_a_method_with_no_reference_is_not_warned_about(tmp_path):
     write_run(tmp_path, "jtl", 1, GOOD, reference=None)
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert summary["methods"]["jtl"]["fwt"] == UNDEFINED
     assert summary["warnings"] == []
 
@@ -92,7 +93,7 @@ def test_a_method_with_no_reference_is_not_warned_about(tmp_path):
 def test_single_evaluations_leave_every_task_out(tmp_path):
     for label in ("amsc", "scratch"):
         write_run(tmp_path, label, 1, {"a": [0.5], "b": [1.0]})
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert summary["methods"]["amsc"]["fwt"] == UNDEFINED
     assert summary["methods"]["amsc"]["fwt_tasks_left_out"] == {"1": 2}
     assert warned(summary, "fewer than two evaluations")
@@ -103,7 +104,7 @@ def test_unfinished_runs_are_listed_and_enter_no_mean(tmp_path):
     failed = {"status": "failed", "error": "NaN loss", "notices": ["Rounded up."]}
     cut_short(write_run(tmp_path, "amsc", 2, SLOW, outcome=failed), 2)
     cut_short(write_run(tmp_path, "other", 1, SLOW, outcome={"notices": ["Rounded up."]}), 0)
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert summary["methods"]["amsc"]["final"] == {"mean": 1, "ci95": None, "per_seed": {"1": 1}}
     assert summary["methods"]["other"]["auc"] == {"mean": None, "ci95": None, "per_seed": {}}
     assert summary["unfinished"] == [
@@ -127,7 +128,7 @@ def test_runs_that_differ_are_not_pooled(tmp_path, change):
     write_run(tmp_path, "amsc", 10, GOOD, **usual | change)
     # From a later release, which has one more setting.
     write_run(tmp_path, "amsc", 11, GOOD, method={"name": "amsc", "settings": {"tau": 1, "new": 0}})
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert list(summary["methods"]["amsc"]["auc"]["per_seed"]) == ["9", "11"]
     assert warned(summary, "Seed 10 of amsc is left out")
 
@@ -136,7 +137,7 @@ def test_only_methods_with_one_protocol_are_compared(tmp_path):
     write_run(tmp_path, "amsc", 1, GOOD)
     write_run(tmp_path, "faster", 1, GOOD, learner={"learning_rate": 1.0})
     write_run(tmp_path, "shorter", 1, {"a": [1.0]})
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert list(summary["comparisons"]) == ["faster"]
     assert warned(summary, "shorter is not compared with amsc")
 
@@ -146,7 +147,7 @@ def test_too_few_seeds_for_significance(tmp_path, seeds, too_few):
     for seed in range(seeds):
         write_run(tmp_path, "amsc", seed, GOOD)
         write_run(tmp_path, "scratch", seed, SLOW)
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     test = summary["comparisons"]["scratch"]["final"]
     assert (test["difference"], test["p"]) == (-0.5, 2 / 2**seeds)
     assert warned(summary, "too few seeds") == too_few
@@ -158,7 +159,7 @@ def test_unscored_tasks_are_rescaled_across_the_folder(tmp_path):
     write_run(
         tmp_path, "scratch", 1, ours | {"gain": [50, 400], "cost": [-1100, -900]}, scored=False
     )
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     per_task = summary["methods"]["amsc"]["per_task"]
     assert [task["auc"]["1"] for task in per_task.values()] == pytest.approx([0.375, 0.6, 0])
     assert summary["rescaled"] == {"gain": [0, 400], "cost": [-1100, -100], "flat": [-200, -200]}
@@ -169,7 +170,7 @@ def test_unscored_tasks_are_rescaled_across_the_folder(tmp_path):
 
 def test_missing_evaluations_give_null_rather_than_nan(tmp_path):
     write_run(tmp_path, "amsc", 1, GOOD, finals={"a": math.nan})
-    summary = summarise(tmp_path)
+    summary = summarise(load(tmp_path))
     assert summary["methods"]["amsc"]["fgt"] == UNDEFINED
     assert warned(summary, "lacks finite evaluations of a")
     assert json.loads(json.dumps(summary, allow_nan=False)) == summary
@@ -179,7 +180,7 @@ def test_table_rows(tmp_path):
     for seed, score in enumerate([0.0, 1.0]):
         write_run(tmp_path, "jtl", seed, {"a": [score]}, caveat="Sees all tasks.")
     spread = "0.500 [0.000, 1.000]"
-    assert table_rows(summarise(tmp_path)) == [
+    assert table_rows(summarise(load(tmp_path))) == [
         ["Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Note"],
         ["jtl", "2", spread, "–", "0.000 [0.000, 0.000]", spread, "Sees all tasks."],
     ]
@@ -187,8 +188,8 @@ def test_table_rows(tmp_path):
 
 def test_bad_folders_are_refused(tmp_path):
     with pytest.raises(InputError, match="holds no runs"):
-        summarise(tmp_path)
+        summarise(load(tmp_path))
     write_run(tmp_path, "amsc", 1, GOOD)
     shutil.copytree(tmp_path / "amsc", tmp_path / "copy")
     with pytest.raises(InputError, match="both hold seed 1 of amsc"):
-        summarise(tmp_path)
+        summarise(load(tmp_path))

@@ -1,20 +1,16 @@
 """How well similarity and retrieval agree with measured transfer (Nath et al. 2026, H.3)."""
 
 import itertools
-from collections.abc import Iterable, Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence, Set
 from typing import Any
 
 import numpy as np
 
+from repertoire.analysis.statistics import mean_or_none
 from repertoire.runs.tables import RetrievalRow
 
 Matrix = Mapping[str, Mapping[str, float]]
 """By target, then source."""
-
-
-def mean_or_none(values: Iterable[float | None]) -> float | None:
-    known = [value for value in values if value is not None]
-    return float(np.mean(known)) if known else None
 
 
 def correlation(similarity: Matrix, transfer: Matrix) -> dict[str, Any]:

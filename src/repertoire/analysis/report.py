@@ -6,9 +6,10 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repertoire.analysis.drawing import Drawing
+from repertoire.analysis.latex import to_latex
 from repertoire.analysis.page import Chapter, render
 from repertoire.analysis.results import load
-from repertoire.analysis.summary import Summary, summarise_results
+from repertoire.analysis.summary import Summary, summarise
 from repertoire.analysis.table import Table
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.files import write_atomically, write_json
@@ -47,7 +48,7 @@ def write_report(
     if out.exists() and not out.is_dir():
         raise InputError(f"{out} is a file, and the report needs a folder.")
 
-    summaries = [summarise_results(results, against) for results in loaded]
+    summaries = [summarise(results, against) for results in loaded]
     titles = _titles(folders, summaries)
     chapters = list(map(Chapter.of, titles, loaded, summaries))
     table = Table.of(dict(zip(titles, summaries, strict=True)))
@@ -56,7 +57,7 @@ def write_report(
     for folder, summary in zip(folders, summaries, strict=True):
         write_json(folder / "summary.json", summary)
     write_atomically(out / "table.csv", table.csv())
-    write_atomically(out / "table.tex", table.latex())
+    write_atomically(out / "table.tex", to_latex(table))
     write_atomically(out / "report.html", render(table, chapters))
     if figures:
         _write_figures(out / "figures", chapters, figures)

@@ -5,19 +5,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from repertoire.analysis.alignment import mean_or_none
 from repertoire.analysis.drawing import BLUE, MUTED, Dot, Drawing, Text
 from repertoire.analysis.panels import WIDTH, Panel, padded
+from repertoire.analysis.statistics import mean_or_none
 from repertoire.analysis.studies import Section, Study, study_page
 from repertoire.analysis.summary import estimate
-from repertoire.analysis.table import HEADLINE
+from repertoire.analysis.table import HEADLINE, UNDEFINED
 from repertoire.core.files import write_atomically, write_json
 from repertoire.runs.tables import to_csv
 
 FORMAT = 1
 
 
-class Point(NamedTuple):
+class Combination(NamedTuple):
     method: str
     settings: dict[str, str]
 
@@ -26,7 +26,7 @@ def write(
     out: Path,
     curriculum: str,
     axes: Mapping[str, Sequence[str]],
-    results: Sequence[tuple[Point, Mapping[str, Any] | None]],
+    results: Sequence[tuple[Combination, Mapping[str, Any] | None]],
 ) -> dict[str, Any]:
     """Write `sweep.json`, `sweep.csv` and `sweep.html`, from each point's entry in a summary."""
     points: list[dict[str, Any]] = [
@@ -59,7 +59,7 @@ def write(
 def sweep_rows(study: Study) -> list[list[str]]:
     rows = [["Method", *study["grid"], "Seeds", *(column.title for column in HEADLINE)]]
     for point in study["points"]:
-        settings = (point["settings"].get(key, "–") for key in study["grid"])
+        settings = (point["settings"].get(key, UNDEFINED) for key in study["grid"])
         cells = (column.cell(point[column.key]) for column in HEADLINE)
         rows.append([point["method"], *settings, str(len(point["seeds"])), *cells])
     return rows

@@ -1,6 +1,6 @@
 """Intervals and tests over seeds."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -19,6 +19,11 @@ class Comparison(NamedTuple):
     ci95: tuple[float, float] | None
     p: float
     exact: bool
+
+
+def mean_or_none(values: Iterable[float | None]) -> float | None:
+    known = [value for value in values if value is not None]
+    return float(np.mean(known)) if known else None
 
 
 def bootstrap_interval(values: Sequence[float]) -> tuple[float, float] | None:

@@ -1,14 +1,12 @@
-"""The pages of `repertoire retain` and `repertoire transfer`."""
+"""What the pages of `retain`, `transfer` and `sweep` are made of."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
-import numpy as np
-
-from repertoire.analysis.drawing import BLUE, GREEN, GREY, ORANGE, Dot, Drawing
-from repertoire.analysis.heatmaps import heatmaps
+from repertoire.analysis.drawing import Drawing
 from repertoire.analysis.page import template
-from repertoire.analysis.panels import WIDTH, Panel, legend, padded, task_grid
+from repertoire.analysis.panels import WIDTH, Panel, padded
+from repertoire.analysis.table import UNDEFINED
 
 Study = Mapping[str, Any]
 Rows = list[list[str]]
@@ -21,157 +19,15 @@ class Section(NamedTuple):
     drawing: Drawing | None = None
 
 
-def _number(value: float | None, form: str = "z.3f") -> str:
-    return "–" if value is None else format(value, form)
+def number(value: float | None, form: str = "z.3f") -> str:
+    return UNDEFINED if value is None else format(value, form)
 
 
-def retain_rows(study: Study) -> Rows:
-    header = "Steps, Updates, Agent, ALE, Transient, TE, Gain, Instability, Critical steps"
-    rows = [header.split(", ")]
-    for duration in study["durations"]:
-        for label, agent in duration["agents"].items():
-            row = [f"{duration['steps']:,.0f}", f"{duration['updates']:,.0f}", label]
-            row += [_number(agent["lifelong_error"]), _number(agent["transient_error"], "z,.0f")]
-            if efficiency := agent.get("transfer_efficiency"):
-                interval = efficiency["ci95"] and " [{:z.3f}, {:z.3f}]".format(*efficiency["ci95"])
-                critical = agent["critical_duration"]
-                row += [_number(efficiency["mean"]) + (interval or "")]
-                row += [_number(agent["gain"], "z,.0f"), _number(agent["instability"])]
-                row += ["never" if critical is None else f"{critical:,.0f}"]
-            rows.append(row + [""] * (len(rows[0]) - len(row)))
-    return rows
-
-
-def retain_page(study: Study) -> str:
-    longest, names = study["durations"][-1], study["tasks"]
-    agents = longest["agents"]
-    retaining = {label: agent for label, agent in agents.items() if "per_task" in agent}
-    by_task = [[n, *(_number(a["per_task"][n]) for a in retaining.values())] for n in names]
-    sections = [
-        Section(
-            "Transfer Efficiency",
-            "ALE is the mean error while a task is current, and TE is itl's less the agent's, so "
-            "positive favours retention. TE = Gain / Steps − Instability. The specialists' mean "
-            f"error on other tasks, the second proxy for instability, is "
-            f"{_number(study['instability_transfer'])}. "
-            + " ".join(f"{label}: {agent['caveat']}" for label, agent in retaining.items()),
-            retain_rows(study),
-        ),
-        Section(
-            "Error by task", "Means over seeds, over each task's budget.", None, _errors(study)
-        ),
-        Section("Transfer Efficiency by task", "", [["Task", *retaining], *by_task]),
-    ]
-    if len(study["durations"]) > 1:
-        note = "Measured for jtl, and predicted from the longest duration's gain and instability."
-        sections.append(Section("Against task duration", note, None, _crossing(study["durations"])))
-    if pairs := study.get("pairs"):
-        maps = {"Interference": pairs["interference"], "Raw gap": pairs["gaps"]}
-        cells = {title: _cells(names, matrix) for title, matrix in maps.items()}
-        drawing = heatmaps(cells, names, names, "Task evaluated", "Partner", maps)
-        sections.append(
-            Section("Pairwise interference", " ".join(pair_lines(pairs)), None, drawing)
-        )
-    return study_page(f"Retain or adapt: {study['curriculum']}", study["advice"], study, sections)
-
-
-def pair_lines(pairs: Study) -> list[str]:
-    asymmetry = pairs["asymmetry"]
-    return [
-        "Positive interference means that the partner hurts.",
-        f"A pair's two gaps differ by {asymmetry['mean_difference']:.3f} on average, and have "
-        f"opposite signs in {asymmetry['opposite_signs']:.0%} of pairs.",
-        f"Suggested order: {', '.join(pairs['order'])}.",
-        f"Its cost is a prediction: {pairs['predicted_cost']:z.3f}, against "
-        f"{pairs['cost_as_given']:z.3f} as given.",
-    ]
-
-
-def _cells(names: Sequence[str], matrix: Sequence[Sequence[Any]]) -> dict[tuple[str, str], float]:
-    return {
-        (names[row], names[column]): value
-        for row, values in enumerate(matrix)
-        for column, value in enumerate(values)
-        if value is not None
-    }
-
-
-def _errors(study: Study) -> Drawing:
-    agents = study["durations"][-1]["agents"]
-    colours = dict(zip(agents, (GREY, BLUE, GREEN), strict=False))
-    panels = task_grid(study["tasks"], above=22)
-    for index, panel in enumerate(panels):
-        panel.y_label(0, "0")
-        panel.y_label(1, "1")
-        for label, agent in agents.items():
-            curve = agent["errors"][index]
-            panel.line((((n + 1) / len(curve), e) for n, e in enumerate(curve)), colours[label])
-    legend(panels[0].drawing, panels[0].left, colours)
-    return panels[0].drawing
-
-
-def _plot(xs: Sequence[float], ys: Sequence[float], across: str, up: str) -> Panel:
+def plot(xs: Sequence[float], ys: Sequence[float], across: str, up: str) -> Panel:
     panel = Panel(Drawing(WIDTH, 380), 70, 30, 620, 300, padded(xs), padded(ys))
     panel.x_axis(across)
     panel.y_axis(up)
     return panel
-
-
-def _crossing(durations: Sequence[Study]) -> Drawing:
-    joint = durations[-1]["agents"]["jtl"]
-    steps = [duration["steps"] for duration in durations]
-    measured = [duration["agents"]["jtl"]["transfer_efficiency"]["mean"] for duration in durations]
-    critical = joint["critical_duration"]
-    shown = [critical] if critical and critical < 10 * steps[-1] else []
-    grid = np.linspace(min(steps + shown), max(steps + shown), 100)
-    predicted = np.clip(joint["gain"] / grid - joint["instability"], -1, 1)
-    panel = _plot(
-        steps + shown, [0, *measured, *predicted], "Steps per task", "Transfer Efficiency"
-    )
-    panel.line(zip(grid, predicted, strict=True), GREY)
-    for crossing in shown:
-        panel.line([(crossing, y) for y in panel.ys], ORANGE)
-    panel.drawing.add(*(Dot(panel.at(x, y), BLUE, 4) for x, y in zip(steps, measured, strict=True)))
-    legend(panel.drawing, 70, {"measured": BLUE, "predicted": GREY, "predicted crossing": ORANGE})
-    return panel.drawing
-
-
-def transfer_rows(study: Study) -> Rows:
-    titles = {"precision": "Precision", "recall": "Recall", "best_included": "Best source included"}
-    rows = [["Retrieval", *titles.values()]]
-    return rows + [
-        [when, *(_number(study["retrieval"][when][key]) for key in titles)]
-        for when in ("first", "last")
-    ]
-
-
-def transfer_lines(study: Study) -> list[str]:
-    found, stability = study["correlation"], study["retrieval"]["stability"]
-    return [
-        f"Similarity against transfer over {found['pairs']} pairs: Pearson "
-        f"{_number(found['pearson'])}, Spearman {_number(found['spearman'])}.",
-        f"The support's Jaccard similarity is {_number(stability['consecutive'])} between "
-        f"consecutive retrievals, and {_number(stability['first_to_last'])} from first to last.",
-    ]
-
-
-def transfer_page(study: Study) -> str:
-    names, (correlation, stability) = study["tasks"], transfer_lines(study)
-    maps = {
-        key.title(): {(t, s): v for t, row in study[key].items() for s, v in row.items()}
-        for key in ("transfer", "similarity")
-    }
-    points = [(x, maps["Transfer"][pair]) for pair, x in maps["Similarity"].items()]
-    note = "Transfer is the target's AUC when started from the source, less its AUC from scratch."
-    sections = [
-        Section("Pairs", note, None, heatmaps(maps, names, names, "Target", "Source", maps)),
-        Section("Retrieval against measured transfer", stability, transfer_rows(study)),
-    ]
-    if points:
-        panel = _plot([x for x, _ in points], [y for _, y in points], "Similarity", "Transfer")
-        panel.drawing.add(*(Dot(panel.at(*point), BLUE, 3) for point in points))
-        sections.insert(1, Section("Similarity and transfer", "", None, panel.drawing))
-    return study_page(f"Pairwise transfer: {study['curriculum']}", correlation, study, sections)
 
 
 def study_page(title: str, finding: str, study: Study, sections: Sequence[Section]) -> str:

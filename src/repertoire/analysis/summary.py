@@ -2,12 +2,11 @@
 
 import math
 from collections.abc import Mapping
-from pathlib import Path
 from typing import Any, NamedTuple
 
 from repertoire.analysis import metrics
 from repertoire.analysis.cautions import cautions
-from repertoire.analysis.results import Method, Results, Run, load
+from repertoire.analysis.results import Method, Results, Run
 from repertoire.analysis.statistics import bootstrap_interval, compare
 
 FORMAT = 1
@@ -41,12 +40,7 @@ class _Measures(NamedTuple):
     stored_bytes_per_task: float
 
 
-def summarise(out: Path) -> Summary:
-    """The summary of the runs in an output folder. Nothing is written."""
-    return summarise_results(load(out))
-
-
-def summarise_results(results: Results, against: str | None = None) -> Summary:
+def summarise(results: Results, against: str | None = None) -> Summary:
     default = "amsc" if "amsc" in results.methods else next(iter(results.methods))
     against = against or default
     leading = results.methods.get(against, results.methods[default]).record

@@ -1,4 +1,4 @@
-"""The table of metrics: for a terminal, and over several curricula as CSV and LaTeX."""
+"""The table of metrics: for a terminal, and over several curricula as CSV."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -142,37 +142,6 @@ class Table:
                     row.append((f"{name}_p", group.test(label, column).get("p")))
         return [*row, ("caveat", caveat)]
 
-    def latex(self) -> str:
-        """A `tabular` in the style of booktabs, with the best means in bold."""
-        spans, rules, titles = [""], "", ["Method"]
-        for group in self.groups:
-            width = len(group.columns) + 1
-            spans.append(rf"\multicolumn{{{width}}}{{c}}{{{_latex_text(group.title)}}}")
-            rules += rf"\cmidrule(lr){{{len(titles) + 1}-{len(titles) + width}}}"
-            titles.append("Seeds")
-            for column in group.columns:
-                titles.append(rf"{column.title} $\{'up' if column.better > 0 else 'down'}arrow$")
-        body, notes = [], list[str]()
-        for label, caveat in self.caveats.items():
-            cells = [_latex_text(label)]
-            if caveat:
-                mark = f"$^{{{len(notes) + 1}}}$"
-                cells[0] += mark
-                note = rf"\footnotesize {mark}{_latex_text(caveat)}"
-                notes.append(rf"\multicolumn{{{len(titles)}}}{{p{{0.9\linewidth}}}}{{{note}}} \\")
-            for group in self.groups:
-                cells.append(str(group.seeds(label)))
-                cells += [_latex_cell(group, label, column) for column in group.columns]
-            body.append(_latex_row(cells))
-        lines = [
-            r"% Needs \usepackage{booktabs}. Means over seeds, with 95% bootstrap intervals.",
-            rf"\begin{{tabular}}{{l{'c' * (len(titles) - 1)}}}",
-            *(r"\toprule", _latex_row(spans), rules, _latex_row(titles)),
-            *(r"\midrule", *body, r"\bottomrule", *notes),
-            r"\end{tabular}",
-        ]
-        return "\n".join(lines) + "\n"
-
 
 def _average(groups: Sequence[Group]) -> Group:
     """Each seed's mean over the curricula, for the seeds that finished all of them."""
@@ -192,32 +161,3 @@ def _average(groups: Sequence[Group]) -> Group:
 def _seed_mean(entries: Sequence[Mapping[str, Any]], key: str, seed: str) -> float | None:
     values = [entry[key]["per_seed"][seed] for entry in entries]
     return None if None in values else sum(values) / len(values)
-
-
-_LATEX_ESCAPES = str.maketrans(
-    {character: f"\\{character}" for character in "&%$#_{}"}
-    # Bare, these would be read as an argument of the previous row's end.
-    | {character: f"{{{character}}}" for character in "[*"}
-    | {chr(control): " " for control in range(32)}
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "|": r"\textbar{}"}
-)
-
-
-def _latex_text(text: str) -> str:
-    return text.translate(_LATEX_ESCAPES)
-
-
-def _latex_row(cells: Sequence[str]) -> str:
-    return " & ".join(cells) + r" \\"
-
-
-def _latex_cell(group: Group, label: str, column: Column) -> str:
-    value = group.value(label, column)
-    if value["mean"] is None:
-        return "--"
-    mean = column.number(value["mean"])
-    cell = rf"\textbf{{{mean}}}" if group.is_best(label, column) else mean
-    if value["ci95"]:
-        cell += rf" {{\scriptsize {column.interval(value['ci95'])}}}"
-    return cell.replace("-", "$-$")

@@ -24,18 +24,19 @@ def evaluate(
         episodes: How many episodes; by default as in the run.
         gif: Film the policy into this file.
     """
-    from repertoire.experiment import evaluate as scoring
+    from repertoire.experiment.evaluate import evaluate
+    from repertoire.experiment.film import record_gif
     from repertoire.library.library import Library
 
     opened = Library.open(library)
     if gif and (on or (task is None and len(opened.tasks) != 1)):
         raise InputError("--gif films one policy in its own task: give --task, and no --on.")
-    results = scoring.evaluate(opened, task, on=on, episodes=episodes)
+    results = evaluate(opened, task, on=on, episodes=episodes)
     columns = ["policy", "task", "score", "return"][0 if on else 1 :]
     output.table([[c.title() for c in columns], *([row[c] for c in columns] for row in results)])
     output.notes(row["notice"] for row in results)
     if gif:
-        scoring.record_gif(opened, task or opened.tasks[0], gif)
+        record_gif(opened, task or opened.tasks[0], gif)
         print(f"Wrote {gif}")
 
 

@@ -35,7 +35,7 @@ def retain(
         no_window: Train only itl and jtl.
         out: The output folder; by default runs/CURRICULUM-retain.
     """
-    from repertoire.analysis.studies import pair_lines, retain_rows
+    from repertoire.analysis.retain_page import pair_lines, retain_rows
     from repertoire.experiment.api import default_out
     from repertoire.experiment.arguments import parse_assignments, parse_values
     from repertoire.experiment.retain import retain
@@ -83,7 +83,7 @@ def transfer(
         start: How a target starts from a source: finetune or mixture.
         out: The output folder; by default runs/CURRICULUM-transfer.
     """
-    from repertoire.analysis.studies import transfer_lines, transfer_rows
+    from repertoire.analysis.transfer_page import transfer_lines, transfer_rows
     from repertoire.experiment.api import default_out
     from repertoire.experiment.arguments import parse_assignments
     from repertoire.experiment.transfer import transfer

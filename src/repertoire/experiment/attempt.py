@@ -9,8 +9,8 @@ from filelock import FileLock, Timeout
 
 from repertoire.core.errors import InputError, RepertoireError
 from repertoire.experiment.events import Emit, Ended
+from repertoire.experiment.job import Job
 from repertoire.experiment.loop import Lifelong
-from repertoire.experiment.plan import Job
 from repertoire.runs.folder import RunFolder
 
 

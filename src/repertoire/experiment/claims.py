@@ -9,7 +9,7 @@ from collections.abc import Collection, Iterator, Sequence
 from filelock import FileLock, Timeout
 
 from repertoire.core.errors import InputError, unknown
-from repertoire.experiment.plan import Job
+from repertoire.experiment.job import Job
 from repertoire.runs.folder import RunFolder
 
 _CLAIM = ".claim"

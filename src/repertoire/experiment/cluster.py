@@ -14,7 +14,7 @@ from unittest import mock
 
 from repertoire.core.errors import InputError, require_extra
 from repertoire.experiment.events import Ended, Event, Status
-from repertoire.experiment.plan import Job
+from repertoire.experiment.job import Job
 from repertoire.experiment.processes import Listener, cores, run_locally
 from repertoire.runs.folder import RunFolder
 

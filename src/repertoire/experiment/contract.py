@@ -12,8 +12,9 @@ import numpy as np
 from repertoire.core.errors import TrainingError
 from repertoire.core.settings import merge
 from repertoire.experiment.evaluate import evaluate
+from repertoire.experiment.job import Job
 from repertoire.experiment.loop import Lifelong
-from repertoire.experiment.plan import Job, Planner
+from repertoire.experiment.plan import Planner
 from repertoire.library.export import to_onnx
 from repertoire.library.library import Library
 from repertoire.tasks.curriculum import Curriculum

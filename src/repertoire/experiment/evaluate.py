@@ -1,17 +1,14 @@
 """Scoring policies: during a run, and from a library afterwards."""
 
 import dataclasses
-import io
 import os
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from repertoire.core import names
 from repertoire.core.errors import InputError, TrainingError
-from repertoire.core.files import write_atomically
 from repertoire.core.seeds import evaluation_seeds
 from repertoire.library.library import Library
 from repertoire.library.manifest import Trial
@@ -19,10 +16,8 @@ from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum, task_from_entry
 from repertoire.tasks.episodes import Actor, Scoring, play
 from repertoire.tasks.profile import Survey, scoring_of, survey
-from repertoire.tasks.stepping import Stepper
 from repertoire.tasks.task import Task
 
-_MAX_FRAMES = 1000
 _KEYS = "policy", "task", "score", "return", "notice"
 LibrarySource = Library | str | os.PathLike[str]
 
@@ -113,26 +108,3 @@ def rebuild(library: Library, name: str) -> Task:
     if trial.folder:
         names.make_importable(Path(trial.folder))
     return task_from_entry({**trial.recipe, "name": name})
-
-
-def record_gif(library: Library, name: str, path: Path) -> None:
-    """Film the first evaluation episode of a task, up to `_MAX_FRAMES` steps."""
-    task, trial = rebuild(library, name), library.entry(name).trial
-    frames: list[Image.Image] = []
-    rates = []
-
-    def watch(stepper: Stepper) -> None:
-        frame: Any = stepper.env.render()
-        if not isinstance(frame, np.ndarray):
-            raise InputError("it does not render in the mode rgb_array")
-        frames.append(Image.fromarray(frame).convert("RGB").quantize())
-        rates.append(stepper.env.metadata.get("render_fps") or 30)
-
-    seeds = evaluation_seeds(trial.seed, name, 1)
-    try:
-        play(task, library.policy(name), seeds, min(trial.max_steps, _MAX_FRAMES), watch)
-    except TrainingError as error:
-        raise InputError(f"Cannot film it. {error}") from error.__cause__
-    content, pause = io.BytesIO(), max(1000 / rates[0], 20)
-    frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=pause, loop=0)
-    write_atomically(path, content.getvalue())

@@ -11,7 +11,7 @@ from repertoire.experiment.attempt import attempt
 from repertoire.experiment.claims import claim, refuse_changes
 from repertoire.experiment.cluster import connected, run_on_ray
 from repertoire.experiment.events import Ended, Event
-from repertoire.experiment.plan import Job
+from repertoire.experiment.job import Job
 from repertoire.experiment.processes import Listener, catching_stops, cores, pack, run_locally
 from repertoire.experiment.progress import Display
 

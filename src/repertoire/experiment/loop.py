@@ -16,8 +16,8 @@ from repertoire.core.seeds import stream, training_seed
 from repertoire.experiment.checkpoint import Checkpoint
 from repertoire.experiment.evaluate import Outcome, run_trial
 from repertoire.experiment.events import Emit, Notice, Status
+from repertoire.experiment.job import Job
 from repertoire.experiment.logs import Logs
-from repertoire.experiment.plan import Job, network_of
 from repertoire.learners.base import ActiveTask, Learner
 from repertoire.learners.ppo import PPO
 from repertoire.learners.sac import SAC
@@ -123,7 +123,7 @@ class Lifelong:
             library = Library.open(job.library).copy_to(path)
             self.record.outcome.stored_bytes = -library.size()
         else:
-            sizes, network = job.tasks[0].adapter.sizes, network_of(job.learner)
+            sizes, network = job.tasks[0].adapter.sizes, job.learner.network
             library = Library(
                 path, Manifest(learner=job.learner.name, network=network, sizes=sizes)
             )

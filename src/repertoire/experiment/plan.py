@@ -5,7 +5,6 @@ import importlib.metadata
 import os
 import platform
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +26,7 @@ from repertoire.experiment.checking import (
     environment_sources,
     simulator_versions,
 )
+from repertoire.experiment.job import Job
 from repertoire.learners.settings import LEARNER_SETTINGS, PPO_PRESETS, LearnerSettings
 from repertoire.library.library import Library
 from repertoire.methods.base import Method
@@ -37,40 +37,6 @@ from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task
 
 _PACKAGES = ("repertoire-rl", "jax", "jaxlib", "equinox", "optax", "numpy", "pot", "gymnasium")
-
-
-@dataclass(frozen=True)
-class Job:
-    """One method on one seed: all that a worker needs."""
-
-    folder: RunFolder
-    record: RunRecord
-    tasks: Sequence[CheckedTask]
-    learner: LearnerSettings
-    method: type[Method]
-    method_settings: Settings
-    library: Path | None
-    modules: Path | None
-    """The folder of the user's modules."""
-    group: str = ""
-    """Tells it apart from jobs with the same label in other output folders."""
-    tensorboard: bool = False
-
-    @property
-    def name(self) -> str:
-        return f"{self.group}{self.record.label} seed {self.record.seed}"
-
-    @property
-    def steps(self) -> int:
-        return sum(task.steps for task in self.record.protocol.tasks)
-
-    def only(self, tasks: Sequence[str], out: Path, label: str | None = None) -> "Job":
-        """A copy for another output folder, with just these tasks, scaled and sized as here."""
-        record = self.record.model_copy(update={"label": label or self.record.label}, deep=True)
-        record.protocol.tasks = [task for task in record.protocol.tasks if task.name in tasks]
-        kept = [each for each in self.tasks if each.task.name in tasks]
-        folder, group = RunFolder.of(out, record.label, record.seed), f"{out.name}: "
-        return dataclasses.replace(self, folder=folder, record=record, tasks=kept, group=group)
 
 
 class Planner:
@@ -154,7 +120,7 @@ class Planner:
             inherited.network if inherited else {},
         )
         learner = validate(LEARNER_SETTINGS[name], merge(*layers, given), "learner.")
-        if inherited and (asked := network_of(learner)) != inherited.network:
+        if inherited and (asked := learner.network) != inherited.network:
             raise InputError(f"The library's networks have {inherited.network}, not {asked}.")
         if name not in method_class(choice).learners:
             able = [n for n in METHODS if name in find("method", n, METHODS, Method).learners]
@@ -248,7 +214,3 @@ class Planner:
 
 def method_class(choice: Choice) -> type[Method]:
     return find("method", choice.method, METHODS, Method)
-
-
-def network_of(learner: LearnerSettings) -> dict[str, Any]:
-    return learner.model_dump(mode="json", include=set(learner.shape))

@@ -14,8 +14,8 @@ import cloudpickle
 from repertoire.core.errors import InputError
 from repertoire.experiment.attempt import record_failure
 from repertoire.experiment.events import Ended, Event
-from repertoire.experiment.plan import Job
-from repertoire.experiment.spawning import next_worker
+from repertoire.experiment.job import Job
+from repertoire.experiment.spawning import Worker, next_worker
 from repertoire.experiment.worker import STOP_SIGNALS
 
 Listener = Callable[[Job, Event], None]
@@ -55,46 +55,35 @@ def catching_stops() -> Iterator[list[int]]:
             signal.signal(number, handler)
 
 
-class _Worker:
-    def __init__(self, job: Job) -> None:
-        self.job, self.told_to_stop = job, False
-        spawned = next_worker()
-        self.connection, self.process = spawned.connection, spawned.process
-        self.close = spawned.close
-
-    def send(self, message: Any) -> None:
-        # A dead worker is noticed when reading from it.
-        with contextlib.suppress(OSError):
-            self.connection.send(message)
-
-    def receive(self) -> Event:
-        try:
-            return self.connection.recv()
-        except (EOFError, OSError):
-            message = f"Its process died with status {self.process.wait()}. Repeat to resume."
-            record_failure(self.job.folder, message)
-            return Ended(message, lost=True)
-
-
 def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[int]) -> None:
-    waiting, running = list(jobs), list[_Worker]()
+    waiting, running, told_to_stop = list(jobs), dict[Worker, Job](), False
     try:
         while running or (waiting and not stops):
             free = 0 if stops else slots - len(running)
-            started = [_Worker(job) for job in waiting[:free]]
-            running, waiting = running + started, waiting[free:]
-            for worker in started:
-                worker.send((sys.path, pack(worker.job)))
+            # All are started before any is sent its job, which waits for the worker's imports.
+            started = {next_worker(): job for job in waiting[:free]}
+            running, waiting = running | started, waiting[free:]
+            for worker, job in started.items():
+                worker.send((sys.path, pack(job)))
             ready = multiprocessing.connection.wait([w.connection for w in running], timeout=0.1)
             for worker in [w for w in running if w.connection in ready]:
-                listen(worker.job, event := worker.receive())
+                listen(running[worker], event := _receive(worker, running[worker]))
                 if isinstance(event, Ended):
-                    running.remove(worker)
+                    del running[worker]
                     worker.close()
-            for worker in running:
-                if stops and not worker.told_to_stop:
-                    worker.told_to_stop = True
+            if stops and not told_to_stop:
+                told_to_stop = True
+                for worker in running:
                     worker.send(stops[0])
     finally:
         for worker in running:
             worker.close()
+
+
+def _receive(worker: Worker, job: Job) -> Event:
+    try:
+        return worker.connection.recv()
+    except (EOFError, OSError):
+        message = f"Its process died with status {worker.process.wait()}. Repeat to resume."
+        record_failure(job.folder, message)
+        return Ended(message, lost=True)

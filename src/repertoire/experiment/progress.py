@@ -9,7 +9,7 @@ from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemaining
 from rich.table import Column
 
 from repertoire.experiment.events import Ended, Event, Notice, Status
-from repertoire.experiment.plan import Job
+from repertoire.experiment.job import Job
 
 _SECONDS_BETWEEN_LINES = 30
 

@@ -6,9 +6,9 @@ from pathlib import Path
 from typing import Any
 
 from repertoire.analysis import retain_summary
-from repertoire.analysis.alignment import mean_or_none
 from repertoire.analysis.results import Results, load
-from repertoire.analysis.studies import retain_page
+from repertoire.analysis.retain_page import retain_page
+from repertoire.analysis.statistics import mean_or_none
 from repertoire.core.errors import InputError
 from repertoire.core.files import read_versioned_json, write_atomically, write_json
 from repertoire.core.settings import merge
@@ -16,7 +16,8 @@ from repertoire.experiment.api import Location, default_out, report
 from repertoire.experiment.arguments import Seeds, parse_seeds
 from repertoire.experiment.evaluate import evaluate
 from repertoire.experiment.execute import complete
-from repertoire.experiment.plan import Job, Planner
+from repertoire.experiment.job import Job
+from repertoire.experiment.plan import Planner
 from repertoire.library.library import Library
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import CurriculumSource, curriculum_yaml, load_curriculum

@@ -6,14 +6,15 @@ import signal
 import subprocess
 import sys
 from collections.abc import Iterator
+from typing import Any
 
 from repertoire.experiment.worker import STOP_SIGNALS, worker_environment
 
-_spares: list["Spawned"] = []
+_spares: list["Worker"] = []
 
 
-class Spawned:
-    """A worker that waits for a job on its `connection`."""
+class Worker:
+    """A process that waits for a job."""
 
     def __init__(self) -> None:
         self.connection, theirs = multiprocessing.Pipe()
@@ -32,20 +33,25 @@ class Spawned:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
 
+    def send(self, message: Any) -> None:
+        # A dead worker is noticed when reading from it.
+        with contextlib.suppress(OSError):
+            self.connection.send(message)
+
     def close(self) -> None:
         self.process.kill()
         self.process.wait()
         self.connection.close()
 
 
-def next_worker() -> Spawned:
-    return _spares.pop() if _spares else Spawned()
+def next_worker() -> Worker:
+    return _spares.pop() if _spares else Worker()
 
 
 @contextlib.contextmanager
 def head_start() -> Iterator[None]:
     """Let the first worker do its imports while this process does its own, and plans."""
-    _spares.append(Spawned())
+    _spares.append(Worker())
     try:
         yield
     finally:

@@ -8,13 +8,14 @@ from pathlib import Path
 from typing import Any
 
 from repertoire.analysis import sensitivity
-from repertoire.analysis.sensitivity import Point
+from repertoire.analysis.sensitivity import Combination
 from repertoire.core.errors import InputError, Stopped, unknown
 from repertoire.core.settings import merge
 from repertoire.experiment.api import Location, default_out, report
 from repertoire.experiment.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
 from repertoire.experiment.execute import execute
-from repertoire.experiment.plan import Job, Planner, method_class
+from repertoire.experiment.job import Job
+from repertoire.experiment.plan import Planner, method_class
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
 
@@ -54,7 +55,7 @@ def sweep(
 
     in_label = [key for key in axes if key.startswith(("learner.", "method."))]
     planned: list[Job] = []
-    points: dict[tuple[Path, str], Point] = {}
+    points: dict[tuple[Path, str], Combination] = {}
     notices: dict[str, None] = {}
     for outer in _combinations({key: axes[key] for key in axes if key not in in_label}):
         home = folder / safe_name("@".join(f"{key}={text}" for key, text in outer.items()))
@@ -62,7 +63,7 @@ def sweep(
         for choice in choices:
             for inner in _combinations({k: axes[k] for k in in_label if _applies(k, choice)}):
                 varied.append(choice.extended(f"{key}={text}" for key, text in inner.items()))
-                points[home, varied[-1].label] = Point(choice.label, outer | inner)
+                points[home, varied[-1].label] = Combination(choice.label, outer | inner)
         values = {key: axes[key][text] for key, text in outer.items()}
         planner = Planner(loaded, preset, merge(settings or {}, values))
         found = planner.jobs(varied, seeds, home, reference)

@@ -10,13 +10,14 @@ from repertoire.analysis import alignment, metrics
 from repertoire.analysis.heatmaps import Cells, average
 from repertoire.analysis.results import Results, load
 from repertoire.analysis.retain_summary import score_of
-from repertoire.analysis.studies import transfer_page
+from repertoire.analysis.transfer_page import transfer_page
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.files import write_atomically, write_json
 from repertoire.experiment.api import Location, default_out, report
 from repertoire.experiment.arguments import Seeds
 from repertoire.experiment.execute import complete
-from repertoire.experiment.plan import Job, Planner, network_of
+from repertoire.experiment.job import Job
+from repertoire.experiment.plan import Planner
 from repertoire.library.library import Library
 from repertoire.methods.from_source import FromSource, SourceSettings, Start
 from repertoire.networks.masks import AbstractMask
@@ -87,7 +88,7 @@ def transfer(
 
 
 def _usable(library: Library, job: Job) -> Library:
-    ours = job.learner.name, network_of(job.learner), job.tasks[0].adapter.sizes
+    ours = job.learner.name, job.learner.network, job.tasks[0].adapter.sizes
     manifest = library.manifest
     if (manifest.learner, manifest.network, manifest.sizes) != ours:
         raise InputError(f"{library.path} has another learner or other network sizes.")

@@ -16,6 +16,10 @@ class _Shared(Settings):
     hidden: tuple[Count, ...] = Field(min_length=1, max_length=32)
     discount: Share = 0.99
 
+    @property
+    def network(self) -> dict[str, Any]:
+        return self.model_dump(mode="json", include=set(self.shape))
+
     @model_validator(mode="after")
     def _narrow_enough(self) -> Self:
         if max(self.hidden) > _MAX_WIDTH:
