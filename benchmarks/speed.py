@@ -39,12 +39,14 @@ CASES = {
 
 def multiply_rate() -> float:
     """The core's floating-point operations per second on large matrices."""
+    import jax.numpy as jnp
     import numpy as np
 
-    matrix, times = np.ones((1024, 1024), np.float32), []
-    for _ in range(10):
+    times = []
+    # Both, since on some processors one is twice as quick as the other.
+    for matrix in [xp.ones((1024, 1024), xp.float32) for xp in (np, jnp)] * 10:
         start = time.perf_counter()
-        matrix @ matrix
+        np.asarray(matrix @ matrix)
         times.append(time.perf_counter() - start)
     return 2 * 1024**3 / min(times)
 
@@ -62,7 +64,8 @@ def operations_per_step(record: dict[str, Any], inputs: int) -> float:
 def main(names: list[str]) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
-    print("case           steps/s    SB3  ratio    SBX  ratio  start-up   memory  of matrix rate")
+    print("Each peer's ratios are with our start-up and without it.")
+    print("case           steps/s    SB3      ratios    SBX      ratios  start-up   memory  matrix")
     timings = {}
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
@@ -73,10 +76,11 @@ def main(names: list[str]) -> None:
 
     for name, ours in timings.items():
         record, rate = ours.record, total_steps(ours.record) / ours.seconds
+        started = total_steps(record) / (ours.seconds - ours.start_up)
         print(f"{name:13} {rate:8,.0f}", end=" ")
         for measure in (peers.stable_baselines, peers.stable_baselines_jax):
             theirs = measure(record, CASES[name].peer_steps)
-            print(f"{theirs:6,.0f} {rate / theirs:5.1f}×", end=" ")
+            print(f"{theirs:6,.0f} {rate / theirs:4.1f}× {started / theirs:4.1f}×", end=" ")
         inputs = peers.make_env(record).observation_space.shape[0]
         share = rate * operations_per_step(record, inputs) / multiply_rate()
         print(f"{ours.start_up:7.1f} s {ours.megabytes:5.0f} MB  {share:.0%}", flush=True)
