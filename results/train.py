@@ -5,6 +5,7 @@
 Whole runs, with their libraries, go under WORK. Repeat the command to resume.
 """
 
+import json
 import shutil
 import sys
 from collections import defaultdict
@@ -36,9 +37,11 @@ def keep_evidence(work: Path, study: str) -> None:
         if record.outcome.status == "finished" and not kept.started:
             kept.path.mkdir(parents=True, exist_ok=True)
             retrieval = ["retrieval.csv"] * (record.seed == FIRST_SEED)
-            # The record goes last, since it is what marks a run as present.
-            for name in ["evaluations.csv", *retrieval, "run.json"]:
+            for name in ["evaluations.csv", *retrieval]:
                 shutil.copy(run.path / name, kept.path)
+            # Last, since it marks a run as present. Its indentation would be half its size.
+            fields = json.loads((run.path / "run.json").read_bytes())
+            (kept.path / "run.json").write_text(json.dumps(fields, separators=(",", ":")) + "\n")
 
 
 def main(work: Path, studies: list[str]) -> None:
