@@ -1,4 +1,5 @@
 import json
+import os
 import struct
 import subprocess
 import sys
@@ -11,6 +12,7 @@ from tensorboardX.proto.event_pb2 import Event
 
 import repertoire
 from repertoire.analysis.sensitivity import marginal
+from repertoire.experiment.spawning import Worker, share_cores
 
 TINY = ["ct8", "--set", "tasks=A-D2,A-D3", "--set", "eval_every=512"]
 
@@ -54,6 +56,24 @@ def test_separate_commands_write_their_seeds_into_one_folder_at_once():
     array = [subprocess.Popen([*command, "--no-reference", "--seeds", seed]) for seed in "12"]
     assert [process.wait() for process in array] == [0, 0]
     assert repertoire.report("runs/ct8")["methods"]["amsc"]["seeds"] == [1, 2]
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a process choose its cores.")
+def test_workers_keep_to_a_core_each_only_while_they_fill_the_machine(monkeypatch):
+    ask = os.sched_getaffinity
+    cores = sorted(ask(0))[:2]
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(cores))
+    workers = [Worker() for _ in cores]
+    pids = [worker.process.pid for worker in workers]
+    try:
+        share_cores(pids)
+        assert [ask(pid) for pid in pids] == [{core} for core in cores]
+        share_cores(pids[:1])
+        assert ask(pids[0]) == set(cores)
+    finally:
+        for worker in workers:
+            worker.close()
+    share_cores(pids)
 
 
 def test_tensorboard_events_hold_the_evaluations(cli):

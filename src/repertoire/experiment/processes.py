@@ -15,7 +15,7 @@ from repertoire.core.errors import InputError
 from repertoire.experiment.attempt import record_failure
 from repertoire.experiment.events import Ended, Event
 from repertoire.experiment.job import Job
-from repertoire.experiment.spawning import Worker, next_worker
+from repertoire.experiment.spawning import Worker, next_worker, share_cores
 from repertoire.experiment.worker import STOP_SIGNALS
 
 Listener = Callable[[Job, Event], None]
@@ -57,12 +57,16 @@ def catching_stops() -> Iterator[list[int]]:
 
 def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[int]) -> None:
     waiting, running, told_to_stop = list(jobs), dict[Worker, Job](), False
+    placed: list[Worker] = []
     try:
         while running or (waiting and not stops):
             free = 0 if stops else slots - len(running)
             # All are started before any is sent its job, which waits for the worker's imports.
             started = {next_worker(): job for job in waiting[:free]}
             running, waiting = running | started, waiting[free:]
+            if placed != list(running):
+                placed = list(running)
+                share_cores([worker.process.pid for worker in placed])
             for worker, job in started.items():
                 worker.send((sys.path, pack(job)))
             ready = multiprocessing.connection.wait([w.connection for w in running], timeout=0.1)

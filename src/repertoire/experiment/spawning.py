@@ -2,10 +2,12 @@
 
 import contextlib
 import multiprocessing
+import os
 import signal
 import subprocess
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from pathlib import Path
 from typing import Any
 
 from repertoire.experiment.worker import STOP_SIGNALS, worker_environment
@@ -46,6 +48,23 @@ class Worker:
 
 def next_worker() -> Worker:
     return _spares.pop() if _spares else Worker()
+
+
+def share_cores(pids: Sequence[int]) -> None:
+    """Give each process a core of its own if there is one each, and otherwise all of them.
+
+    XLA passes a worker's work from thread to thread, and threads that wander lose their caches.
+    With cores to spare, choosing for the system could put two commands' workers on the same one.
+    """
+    if sys.platform != "linux":
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    for number, pid in enumerate(pids):
+        allowed = [cores[number]] if len(pids) == len(cores) else cores
+        # A process or a thread may end at any moment.
+        with contextlib.suppress(OSError):
+            for thread in Path(f"/proc/{pid}/task").iterdir():
+                os.sched_setaffinity(int(thread.name), allowed)
 
 
 @contextlib.contextmanager
