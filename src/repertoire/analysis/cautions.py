@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from repertoire.analysis.results import Method, Results, Run
+from repertoire.analysis.results import MethodRuns, Results, Run
 from repertoire.analysis.statistics import FEWEST_SIGNIFICANT_PAIRS
 
 
@@ -39,7 +39,7 @@ def _rescaling(results: Results) -> Iterator[str]:
         yield f"Every evaluation of {_listed(flat)} gave the same return, which counts as 0."
 
 
-def _runs_left_out(label: str, method: Method) -> Iterator[str]:
+def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
     for run in method.excluded:
         yield (
             f"Seed {run.record.seed} of {label} is left out, because it differs from seed "

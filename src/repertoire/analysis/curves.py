@@ -7,7 +7,7 @@ from functools import partial
 from repertoire.analysis.drawing import BLUE, GREY, ORANGE, PALE_BLUE, Drawing, Point, Text
 from repertoire.analysis.metrics import mean
 from repertoire.analysis.panels import WIDTH, Panel, label_room, legend, short, task_grid
-from repertoire.analysis.results import Method, Results, Run
+from repertoire.analysis.results import MethodRuns, Results, Run
 
 MOST_CURVES_ABREAST = 60
 """Beyond this many tasks, each has room for only one point."""
@@ -39,7 +39,7 @@ def curriculum_curves(results: Results) -> Drawing:
     return drawing
 
 
-def task_curves(results: Results, method: Method) -> Drawing:
+def task_curves(results: Results, method: MethodRuns) -> Drawing:
     references = _references(results, method)
     names = [task.name for task in method.runs[0].tasks]
     panels = task_grid(names, above=22)
@@ -55,7 +55,7 @@ def task_curves(results: Results, method: Method) -> Drawing:
     return panels[0].drawing
 
 
-def _references(results: Results, method: Method) -> list[Run]:
+def _references(results: Results, method: MethodRuns) -> list[Run]:
     paired = ((run, results.reference(run)) for run in method.finished or method.runs)
     return [found for run, found in paired if found and found.finished and found is not run]
 
@@ -75,7 +75,10 @@ def _task_means(run: Run) -> Iterable[Point]:
 
 
 def _plot(
-    panel: Panel, method: Method, references: Sequence[Run], trace: Callable[[Run], Iterable[Point]]
+    panel: Panel,
+    method: MethodRuns,
+    references: Sequence[Run],
+    trace: Callable[[Run], Iterable[Point]],
 ) -> None:
     ours = _across_seeds(map(trace, method.finished))
     if len(method.finished) > 1 and len(ours) > 1:
@@ -97,7 +100,7 @@ def _across_seeds(traces: Iterable[Iterable[Point]]) -> list[tuple[float, list[f
 
 
 def _legend(
-    drawing: Drawing, left: float, name: str, reference: str | None, methods: Iterable[Method]
+    drawing: Drawing, left: float, name: str, reference: str | None, methods: Iterable[MethodRuns]
 ) -> None:
     colours = {name: BLUE}
     for method in methods:

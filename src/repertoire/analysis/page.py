@@ -8,7 +8,7 @@ import jinja2
 
 from repertoire.analysis import curves, dots, heatmaps, reuse
 from repertoire.analysis.drawing import Drawing
-from repertoire.analysis.results import Method, Results
+from repertoire.analysis.results import MethodRuns, Results
 from repertoire.analysis.summary import Summary
 from repertoire.analysis.table import COST, EARLY, HEADLINE, RETURN, Column, Group, Table, headline
 
@@ -55,7 +55,7 @@ class Chapter:
         return {key: " / ".join(found) for key, found in values.items()}
 
 
-def _method_figures(results: Results, method: Method) -> Figures:
+def _method_figures(results: Results, method: MethodRuns) -> Figures:
     # Unfinished runs enter no mean, so one is shown alone when there is nothing else.
     runs = method.finished or method.runs[:1]
     retrievals = [reuse.read_retrievals(run) for run in runs]

@@ -49,7 +49,7 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Method:
+class MethodRuns:
     """The runs of one label that agree on every setting, by ascending seed."""
 
     runs: list[Run]
@@ -67,7 +67,7 @@ class Method:
 
 @dataclass(frozen=True)
 class Results:
-    methods: dict[str, Method]
+    methods: dict[str, MethodRuns]
     """In alphabetical order, with the from-scratch references last."""
     rescaled: ReturnRanges
     """The returns that count as 0 and 1, for the tasks with no score range."""
@@ -153,9 +153,9 @@ def _run(
     return Run(folder, record, scores, list(map(result, record.protocol.tasks, starts)))
 
 
-def _pool(by_seed: Mapping[int, Run]) -> Method:
+def _pool(by_seed: Mapping[int, Run]) -> MethodRuns:
     first, *others = (by_seed[seed] for seed in sorted(by_seed))
     pooled, excluded = [first], list[Run]()
     for run in others:
         (excluded if first.record.differences(run.record) else pooled).append(run)
-    return Method(pooled, excluded)
+    return MethodRuns(pooled, excluded)

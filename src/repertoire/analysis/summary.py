@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from repertoire.analysis import metrics
 from repertoire.analysis.cautions import cautions
-from repertoire.analysis.results import Method, Results, Run
+from repertoire.analysis.results import MethodRuns, Results, Run
 from repertoire.analysis.statistics import bootstrap_interval, compare
 
 FORMAT = 1
@@ -86,7 +86,7 @@ def _defined(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _entry(results: Results, method: Method) -> dict[str, Any]:
+def _entry(results: Results, method: MethodRuns) -> dict[str, Any]:
     runs = {str(run.record.seed): run for run in method.finished}
     transfers = {seed: _transfer(run, results.reference(run)) for seed, run in runs.items()}
     measures = {seed: _measure(run, fwt=transfers[seed][0]) for seed, run in runs.items()}

@@ -22,18 +22,18 @@ def attempt(job: Job, emit: Emit, stops: Sequence[int]) -> Ended:
             try:
                 finished = Lifelong(job, emit).run(lambda: bool(stops))
             except Exception as error:
-                message = explain(error)
+                message = _message(error)
                 record_failure(job.folder, message)
                 return Ended(message, bad_input=isinstance(error, InputError))
     except Timeout:
         return Ended(f"{job.folder.path} is in use by another process.", bad_input=True)
     except OSError as error:
-        return Ended(explain(error))
+        return Ended(_message(error))
     return Ended(signal=None if finished else stops[0])
 
 
-def explain(error: BaseException) -> str:
-    """The message, with a traceback where the fault is in code."""
+def _message(error: BaseException) -> str:
+    """With a traceback where the fault is in code."""
     if isinstance(error, OSError) and error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG):
         return (
             f"The disk is full: {error}. The last checkpoint is intact, so free some space and "

@@ -1,18 +1,14 @@
 """Trying every task before any trains, and fitting them all to one set of network sizes."""
 
-import importlib.metadata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from repertoire.core import names
 from repertoire.core.errors import InputError, TrainingError
 from repertoire.library.library import Library
 from repertoire.tasks.adapter import Adapter, Sizes
 from repertoire.tasks.profile import Survey, scoring_of, survey
 from repertoire.tasks.protocol import MAX_OUTPUTS, RunSettings
 from repertoire.tasks.task import Task
-
-_SIMULATORS = {"minigrid": ["minigrid"], "MetaWorld": ["metaworld", "mujoco"], "mujoco": ["mujoco"]}
 
 
 @dataclass(frozen=True)
@@ -98,19 +94,3 @@ def _notices(task: Task, found: Survey, settings: RunSettings) -> tuple[str, ...
             "Add a line such as `score: [0, 100]` with the returns that count as 0 and 1."
         )
     return tuple(f"Task {task.name!r}: {notice}" for notice in notices)
-
-
-def simulator_versions(checked: Sequence[CheckedTask]) -> dict[str, str]:
-    classes = {cls for each in checked for top in each.survey.code for cls in top.__mro__}
-    everything = " ".join(map(names.name_of, classes))
-    packages = {p for mark, packages in _SIMULATORS.items() if mark in everything for p in packages}
-    versions = {package: importlib.metadata.version(package) for package in sorted(packages)}
-    return versions | ({"metaworld tasks": "v3"} if "metaworld" in versions else {})
-
-
-def environment_sources(checked: Sequence[CheckedTask]) -> dict[str, str]:
-    code = []
-    for each in checked:
-        code += [*each.survey.code, *(wrap for wrap, _ in each.task.loaded_wrappers())]
-        code += [] if isinstance(each.task.env, str) else [each.task.env]
-    return names.fingerprints({id(item): item for item in code}.values())

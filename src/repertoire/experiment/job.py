@@ -6,9 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from repertoire.core.settings import Settings
-from repertoire.experiment.checking import (
-    CheckedTask,
-)
+from repertoire.experiment.checking import CheckedTask
 from repertoire.learners.settings import LearnerSettings
 from repertoire.methods.base import Method
 from repertoire.runs.folder import RunFolder

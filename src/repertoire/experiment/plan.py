@@ -1,9 +1,7 @@
 """From what a user asked for to a list of jobs, with every setting resolved and checked."""
 
 import dataclasses
-import importlib.metadata
 import os
-import platform
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
@@ -11,6 +9,7 @@ from typing import Any
 from repertoire.core import names
 from repertoire.core.catalogue import METHODS, find
 from repertoire.core.errors import InputError, unknown
+from repertoire.core.fingerprints import fingerprints
 from repertoire.core.settings import Settings, merge, validate
 from repertoire.experiment.arguments import (
     Choice,
@@ -20,13 +19,13 @@ from repertoire.experiment.arguments import (
     parse_methods,
     parse_seeds,
 )
-from repertoire.experiment.checking import (
-    CheckedTask,
-    check_tasks,
+from repertoire.experiment.checking import CheckedTask, check_tasks
+from repertoire.experiment.job import Job
+from repertoire.experiment.provenance import (
     environment_sources,
     simulator_versions,
+    software_versions,
 )
-from repertoire.experiment.job import Job
 from repertoire.learners.settings import LEARNER_SETTINGS, PPO_PRESETS, LearnerSettings
 from repertoire.library.library import Library
 from repertoire.methods.base import Method
@@ -35,8 +34,6 @@ from repertoire.runs.record import MethodRecord, Protocol, RunRecord, TaskRecord
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task
-
-_PACKAGES = ("repertoire-rl", "jax", "jaxlib", "equinox", "optax", "numpy", "pot", "gymnasium")
 
 
 class Planner:
@@ -138,7 +135,8 @@ class Planner:
     def _jobs_of(
         self, choice: Choice, learner: LearnerSettings, own: Settings, seeds: list[int], out: Path
     ) -> list[Job]:
-        cls, sources = method_class(choice), names.fingerprints(method_class(choice).code(own))
+        cls = method_class(choice)
+        sources = fingerprints(cls.code(own))
         tasks = self._fitted(learner, cls.schedule(own).labels)
         try:
             cls.check(own, [each.task.name for each in tasks], self.library)
@@ -157,8 +155,7 @@ class Planner:
             ),
             reference=self._reference(choice).label,
             caveat=cls.caveat(learner.name),
-            versions={"python": platform.python_version()}
-            | {package: importlib.metadata.version(package) for package in _PACKAGES},
+            versions=software_versions(),
         )
         library = self.library.path.resolve() if self.library else None
         return [

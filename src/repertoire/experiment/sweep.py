@@ -73,10 +73,10 @@ def sweep(
         notices |= planner.notices
 
     problem = execute(planned, notices, slots=jobs, ray=ray, quiet=not progress)
-    summaries = {home: None for home, _ in points if find_runs(home)}
-    if problem and (isinstance(problem, Stopped) or not summaries):
+    started = dict.fromkeys(home for home, _ in points if find_runs(home))
+    if problem and (isinstance(problem, Stopped) or not started):
         raise problem
-    methods = {home: report(home)["methods"] for home in summaries}
+    methods = {home: report(home)["methods"] for home in started}
     results = [(p, methods.get(home, {}).get(label)) for (home, label), p in points.items()]
     study = sensitivity.write(folder, loaded.name, {k: list(v) for k, v in axes.items()}, results)
     if problem:

@@ -12,8 +12,8 @@ from repertoire.core.settings import Settings
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.library.library import Library
 from repertoire.methods.base import Method
-from repertoire.methods.dense import DenseModel, join, split
-from repertoire.methods.scratch import small_architecture
+from repertoire.methods.dense import join, split
+from repertoire.methods.scratch import small_architecture, small_model
 from repertoire.networks.columns import AbstractPart, Chain, Column, Context, Unit, context_after
 from repertoire.networks.mlp import MLP, Architecture, hidden_names
 
@@ -55,7 +55,7 @@ class AbstractChained(Method):
         return ChainModel({"part": part}, last.parts)
 
     def new_critic(self, role: str) -> AbstractModel:
-        return DenseModel.of(small_architecture(self.setup, role).new_mlp(self.rng))
+        return small_model(self, role)
 
 
 class ProgNet(AbstractChained):

@@ -42,9 +42,12 @@ class AbstractMixing(Method):
         super().check(settings, tasks, library)
 
     def new_actor(self) -> AbstractModel:
-        return self.new_critic("actor")
+        return self._new_model("actor")
 
     def new_critic(self, role: str) -> AbstractModel:
+        return self._new_model(role)
+
+    def _new_model(self, role: str) -> AbstractModel:
         return BlendedModel.alone(
             new_trainable(self, role),
             backbone_of(self.setup, role),

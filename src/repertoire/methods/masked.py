@@ -60,8 +60,10 @@ def with_blend(kept: Keepsake, method: Method) -> Keepsake:
 
 def require_stored(library: Library | None, kind: type = AbstractMask) -> None:
     """Refuse a library whose policies this method could not reuse."""
-    for task in library.tasks if library else ():
-        if library and not isinstance(library.stored(task), kind):
+    if library is None:
+        return
+    for task in library.tasks:
+        if not isinstance(library.stored(task), kind):
             method = library.entry(task).method
             raise InputError(f"cannot reuse {task!r} of {library.path}, which {method} stored.")
 

@@ -31,6 +31,10 @@ def small_architecture(setup: Setup, role: str) -> Architecture:
     return dataclasses.replace(usual, hidden=usual.hidden[:2], layer_norm=False, leak=0.0)
 
 
+def small_model(method: Method, role: str) -> DenseModel:
+    return DenseModel.of(small_architecture(method.setup, role).new_mlp(method.rng))
+
+
 class ScratchSmall(Method):
     """The reference of CompoNet and ProgNet on SAC."""
 
@@ -41,7 +45,7 @@ class ScratchSmall(Method):
         return "scratch-small"
 
     def new_actor(self) -> AbstractModel:
-        return self.new_critic("actor")
+        return small_model(self, "actor")
 
     def new_critic(self, role: str) -> AbstractModel:
-        return DenseModel.of(small_architecture(self.setup, role).new_mlp(self.rng))
+        return small_model(self, role)

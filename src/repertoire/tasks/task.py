@@ -12,6 +12,7 @@ from pydantic import Field, field_validator
 
 from repertoire.core import names
 from repertoire.core.errors import InputError
+from repertoire.core.fingerprints import captured_values
 from repertoire.core.settings import Count, Number, Settings, validate
 
 Score = tuple[float, float] | Literal["success", "optimal"] | None
@@ -132,7 +133,7 @@ class Task:
         wrappers = [{"wrapper": code, "kwargs": kwargs} for code, kwargs in self.loaded_wrappers()]
         parts = {
             "env" if isinstance(self.env, str) else "factory": self.env,
-            "captured": names.captured_values(self.env),
+            "captured": captured_values(self.env),
             "kwargs": dict(self.kwargs),
             "kwargs_for_seed": self.kwargs_for_seed and self.kwargs_for_seed(0),
             "wrappers": wrappers,
