@@ -97,6 +97,7 @@ method: {labels: false}
     assert status == 0
     assert "Start each task afresh" in out
     assert "jtl: Has access to old environments." in out
+    assert "As a curriculum: runs/c-retain/order.yaml" in out
     assert "predicted crossing" in Path("runs/c-retain/retain.html").read_text()
     study = repertoire.retain("c.yaml", durations=[640, 1280], pairs=True, window=False)
     assert study["durations"][1]["agents"]["jtl"]["transfer_efficiency"]["mean"] < -0.1

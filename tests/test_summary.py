@@ -193,3 +193,15 @@ def test_bad_folders_are_refused(tmp_path):
     shutil.copytree(tmp_path / "amsc", tmp_path / "copy")
     with pytest.raises(InputError, match="both hold seed 1 of amsc"):
         summarise(load(tmp_path))
+
+
+@pytest.mark.parametrize(
+    "damage",
+    [b'"100,a,a,0,0\n' + b"100,a,a,0,0\n" * 20_000, b"100,a\ra,0,0\n", b"100,a\n", b"\xff\n"],
+    ids=["stray quote", "stray return", "short row", "not text"],
+)
+def test_a_damaged_table_is_named(tmp_path, damage):
+    path = write_run(tmp_path, "amsc", 1, GOOD).path / "evaluations.csv"
+    path.write_bytes(path.read_bytes() + damage)
+    with pytest.raises(InputError, match=r"evaluations\.csv is damaged"):
+        load(tmp_path)

@@ -60,7 +60,9 @@ def retain(
     agents = study["durations"][-1]["agents"].items()
     output.notes([*(f"{k}: {a['caveat']}" for k, a in agents if a["caveat"]), *study["warnings"]])
     if pairs:
-        print(*pair_lines(study["pairs"]), f"As a curriculum: {out / 'order.yaml'}", sep="\n")
+        print(*pair_lines(study["pairs"]), sep="\n")
+        if (ordered := out / "order.yaml").exists():
+            print(f"As a curriculum: {ordered}")
     print(study["advice"], f"Report: {out / 'retain.html'}", sep="\n")
 
 

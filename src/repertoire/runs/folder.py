@@ -1,5 +1,6 @@
 """Where a run's files are, and reading them."""
 
+import csv
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -81,7 +82,7 @@ class RunFolder:
             ]
         except InputError:
             raise
-        except ValueError as error:
+        except (ValueError, csv.Error) as error:
             raise InputError(f"{path} is damaged: {error}.") from None
 
 
