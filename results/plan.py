@@ -74,8 +74,7 @@ RUNS = [
     Rows("misleading-ablation", ["amsc-plus", *PARTS], TUNING),
     Rows("mg16-ablation", ["amsc-plus", *PARTS], TUNING),
     Rows("ct28-paper", BASELINES + ABLATIONS + EMBEDDINGS + STORAGE + SENSITIVITY, THREE),
-    Rows("ct28-paper", [label for label in OTHERS if label != "prognet"] + EIGHT_EPOCHS, THREE),
-    Rows("ct28-paper", ["prognet"], ONE),
+    Rows("ct28-paper", OTHERS + EIGHT_EPOCHS, THREE),
     Rows("mg16-paper", ON_MG16, THREE),
     Rows("metaworld-short", ["amsc-plus", "amsc", "scratch"], ONE),
 ]
