@@ -17,7 +17,7 @@ class SERSettings(Settings):
     """Rows in the long-term memory."""
     fifo_ratio: Share = 0.5
     replay_batch: Count = 256
-    replay_epochs: Whole = 1
+    replay_epochs: Whole = 4
     """Extra gradient steps after each iteration."""
 
 
