@@ -43,7 +43,8 @@ EMBEDDINGS = [label for label in GROUPS["embeddings"] if label != "amsc"]
 STORAGE = ["amsc@storage=binary", "amsc@storage=ternary", "lora", "amsc-lora"]
 SENSITIVITY = ["amsc@temperature=0.25", "amsc@temperature=4", "amsc@retrieve_every=10"]
 EIGHT_EPOCHS = ["amsc@learner.epochs=8"]
-ON_MG16 = ["mask-blc", "ser-reservoir", "finetune"]
+ONE_REPLAY = ["ser-surprise@replay_epochs=1", "ser-reservoir@replay_epochs=1"]
+ON_MG16 = ["mask-blc", "ser-reservoir", "ser-reservoir@replay_epochs=1", "finetune"]
 PARTS = [
     f"amsc-plus@{setting}"
     for setting in (
@@ -74,7 +75,7 @@ RUNS = [
     Rows("misleading-ablation", ["amsc-plus", *PARTS], TUNING),
     Rows("mg16-ablation", ["amsc-plus", *PARTS], TUNING),
     Rows("ct28-paper", BASELINES + ABLATIONS + EMBEDDINGS + STORAGE + SENSITIVITY, THREE),
-    Rows("ct28-paper", OTHERS + EIGHT_EPOCHS, THREE),
+    Rows("ct28-paper", OTHERS + ONE_REPLAY + EIGHT_EPOCHS, THREE),
     Rows("mg16-paper", ON_MG16, THREE),
     Rows("metaworld-short", ["amsc-plus", "amsc", "scratch"], ONE),
 ]

@@ -116,6 +116,7 @@ def headline() -> str:
 
 
 def tables() -> dict[str, str]:
+    baselines = plan.BASELINES + plan.OTHERS + plan.ONE_REPLAY
     variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
     return {
         "headline": headline(),
@@ -124,7 +125,7 @@ def tables() -> dict[str, str]:
         "misleading": by_method("misleading-tuned", plan.PLUS, None),
         "parts": parts(),
         "metaworld": by_task("metaworld-short", plan.PLUS),
-        "ct28-paper": by_method("ct28-paper", ["amsc", "scratch", *plan.BASELINES, *plan.OTHERS]),
+        "ct28-paper": by_method("ct28-paper", ["amsc", "scratch", *baselines]),
         "mg16-paper": by_method("mg16-paper", ["amsc", "scratch", *plan.ON_MG16]),
         "variants": by_method("ct28-paper", plan.ABLATIONS + plan.EMBEDDINGS + variants),
     }
