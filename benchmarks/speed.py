@@ -64,8 +64,6 @@ def operations_per_step(record: dict[str, Any], inputs: int) -> float:
 def main(names: list[str]) -> None:
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     os.environ.update(OMP_NUM_THREADS="1", OPENBLAS_NUM_THREADS="1", PJRT_NPROC="1")
-    print("Each peer's ratios are with our start-up and without it.")
-    print("case           steps/s    SB3      ratios    SBX      ratios  start-up   memory  matrix")
     timings = {}
     for name in names:
         with tempfile.TemporaryDirectory() as folder:
@@ -74,6 +72,8 @@ def main(names: list[str]) -> None:
     # Imported only now: threads are limited, and a child's peak memory starts from its parent's.
     import peers
 
+    print("Each peer's ratios are with our start-up and without it.")
+    print("case           steps/s    SB3      ratios    SBX      ratios  start-up   memory  matrix")
     for name, ours in timings.items():
         record, rate = ours.record, total_steps(ours.record) / ours.seconds
         started = total_steps(record) / (ours.seconds - ours.start_up)
