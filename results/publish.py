@@ -12,9 +12,9 @@ from pathlib import Path
 
 import plan
 
-from repertoire.analysis import curves, reuse
 from repertoire.analysis.results import Results, load
 from repertoire.analysis.summary import Summary, summarise
+from repertoire.reports.figures import curves, reuse
 
 HERE = Path(__file__).parent
 ROOT = HERE.parent

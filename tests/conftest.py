@@ -8,7 +8,7 @@ os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pyte
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
 
-from repertoire.experiment.worker import worker_environment
+from repertoire.launch.worker import worker_environment
 
 os.environ.update(worker_environment())
 

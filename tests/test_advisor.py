@@ -105,7 +105,7 @@ def test_credits_sum_to_what_the_priors_add(out):
 
 @pytest.mark.parametrize("method", ["amsc", "amsc-no-l2", "mask-blc", "amsc-plus"])
 def test_taking_every_prior_away_leaves_the_tasks_own_scores(method, monkeypatch):
-    from repertoire.experiment import explain
+    from repertoire.studies import explain
 
     settings = {"tasks": "A-D2,A-D3"}
     if "amsc" in method:

@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from repertoire import TrainingError
+from repertoire.contract import check_contract
 from repertoire.core.catalogue import EMBEDDINGS, METHODS, find
-from repertoire.experiment.contract import check_contract
 from repertoire.methods import DenseModel, Method
 
 LEARNERS = {name: find("method", name, METHODS, Method).learners for name in METHODS}

@@ -13,10 +13,11 @@ from training import SMALL
 import repertoire
 from repertoire.core.catalogue import EMBEDDINGS, METHODS, find
 from repertoire.core.settings import merge
-from repertoire.experiment import execute, plan
-from repertoire.experiment.attempt import attempt
+from repertoire.launch import execute
+from repertoire.launch.attempt import attempt
 from repertoire.learners.settings import PPOSettings, SACSettings
 from repertoire.methods import Method
+from repertoire.planning import plan
 from repertoire.tasks.benchmarks import BENCHMARKS
 from repertoire.tasks.protocol import RunSettings
 

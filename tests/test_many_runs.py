@@ -11,8 +11,8 @@ import pytest
 from tensorboardX.proto.event_pb2 import Event
 
 import repertoire
-from repertoire.analysis.sensitivity import marginal
-from repertoire.experiment.spawning import Worker, share_cores
+from repertoire.launch.spawning import Worker, share_cores
+from repertoire.studies.sweep.sensitivity import marginal
 
 TINY = ["ct8", "--set", "tasks=A-D2,A-D3", "--set", "eval_every=512"]
 
@@ -92,7 +92,7 @@ def test_tensorboard_events_hold_the_evaluations(cli):
 def trainer_under(driver):
     family = psutil.Process(driver.pid).children(recursive=True)
     alive = (process for process in family if process.status() != psutil.STATUS_ZOMBIE)
-    return next(process for process in alive if "repertoire.experiment.worker" in process.cmdline())
+    return next(process for process in alive if "repertoire.launch.worker" in process.cmdline())
 
 
 def test_ray_resumes_lost_workers_and_equals_a_local_run(cli):

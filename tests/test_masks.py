@@ -7,10 +7,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from repertoire.experiment.perturb import perturbed
 from repertoire.methods.masked import BlendedModel
 from repertoire.networks.masks import Backbone, LowRank, Mask, PackedMask, gate, unit
 from repertoire.networks.mlp import Architecture
+from repertoire.studies.perturb import perturbed
 
 CT28 = Architecture(144, (200, 200, 200), {"policy": 3, "value": 1})
 TINY = Architecture(5, (7,), {"policy": 3})

@@ -16,7 +16,7 @@ from training import SMALL_SAC, advance, files, plan, train
 import repertoire
 from repertoire import Curriculum, InputError, Task, TrainingError
 from repertoire.core.seeds import evaluation_seeds
-from repertoire.experiment.attempt import attempt
+from repertoire.launch.attempt import attempt
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.observations import ObservationLayout, field_name
 

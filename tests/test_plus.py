@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from training import SMALL, advance, cues, files, plan, train
 
-from repertoire.experiment.plan import Planner
 from repertoire.methods.plus.aided import ScratchPlus
 from repertoire.methods.plus.guard import has_regressed
 from repertoire.methods.plus.novelty import Novelty
 from repertoire.methods.plus.payoff import Payoff
 from repertoire.methods.plus.rehearsal import Rehearsal, shortcut
+from repertoire.planning.plan import Planner
 from repertoire.runs.tables import read_csv
 from repertoire.tasks.curriculum_file import load_curriculum
 from repertoire.tasks.lanes import Experience

@@ -8,11 +8,11 @@ from xml.etree import ElementTree
 import pytest
 from fake_runs import cut_short, write_run, write_study, write_table
 
-from repertoire.analysis import heatmaps, reuse
-from repertoire.analysis.drawing import BLUE, GREY, ORANGE, Area, Image, Text
-from repertoire.analysis.report import write_report
 from repertoire.analysis.results import load
 from repertoire.core.errors import InputError
+from repertoire.reports.figures import heatmaps, reuse
+from repertoire.reports.figures.drawing import BLUE, GREY, ORANGE, Area, Image, Text
+from repertoire.reports.writing import write_report
 from repertoire.runs.tables import MixingRow, RetrievalRow
 
 AWKWARD = ["../x", "<script>", "=1+1", "$x^$", "a_b%", "日本語"]
@@ -161,7 +161,7 @@ def test_bad_options_write_nothing(tmp_path, options, message):
 def test_a_report_imports_nothing_slow(tmp_path):
     write_run(tmp_path, "amsc", 1, {"a": [1.0]})
     script = (
-        "import pathlib, sys; from repertoire.analysis.report import write_report;"
+        "import pathlib, sys; from repertoire.reports.writing import write_report;"
         "write_report([pathlib.Path(sys.argv[1])]); print(*sys.modules)"
     )
     modules = subprocess.check_output([sys.executable, "-c", script, tmp_path], text=True).split()

@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from training import plan
 
 import repertoire
-from repertoire.analysis import ordering, retention
-from repertoire.analysis.retain_summary import advice
-from repertoire.analysis.retention import Balance
+from repertoire.studies.retain import ordering, retention
+from repertoire.studies.retain.retention import Balance
+from repertoire.studies.retain.summary import advice
 
 ITL, JTL = [[1, 0.5, 0, 0]], [[0.4, 0.2, 0.2, 0.2]]
 

@@ -13,9 +13,9 @@ import pytest
 from filelock import FileLock
 from training import advance, cues, files, plan
 
-from repertoire.experiment import loop
-from repertoire.experiment.attempt import attempt
+from repertoire.launch.attempt import attempt
 from repertoire.runs.folder import RunFolder
+from repertoire.training import loop
 
 COMMAND = [
     *(sys.executable, "-m", "repertoire", "run", "ct8", "--no-reference"),

@@ -7,8 +7,8 @@ from fake_runs import cut_short, write_run
 
 from repertoire.analysis.results import load
 from repertoire.analysis.summary import summarise
-from repertoire.analysis.table import table_rows
 from repertoire.core.errors import InputError
+from repertoire.reports.table import table_rows
 
 GOOD = {"a": [0.0, 1.0, 1.0], "b": [0.5, 1.0]}
 SLOW = {"a": [0.0, 0.0, 1.0], "b": [0.0, 0.0]}

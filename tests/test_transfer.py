@@ -5,9 +5,9 @@ import pytest
 from training import plan
 
 import repertoire
-from repertoire.analysis.alignment import agreement, correlation, retrieval_quality
 from repertoire.runs.folder import RunFolder
 from repertoire.runs.tables import RetrievalRow
+from repertoire.studies.transfer.alignment import agreement, correlation, retrieval_quality
 
 MEASURED = {"a": 0.6, "b": 0.2, "c": -0.1}
 

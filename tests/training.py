@@ -4,12 +4,12 @@ import itertools
 from pathlib import Path
 
 from repertoire.core.settings import merge
-from repertoire.experiment.loop import Lifelong
-from repertoire.experiment.plan import Planner
+from repertoire.planning.plan import Planner
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import load_curriculum
 from repertoire.tasks.probes import Cue
 from repertoire.tasks.task import Task
+from repertoire.training.loop import Lifelong
 
 SMALL = {
     "steps_per_task": 128,

@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
-    from repertoire.analysis.outcomes import ingest
+    from repertoire.api import check, report, run
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
-    from repertoire.experiment.api import check, report, run
-    from repertoire.experiment.evaluate import evaluate
-    from repertoire.experiment.explain import explain
-    from repertoire.experiment.perturb import perturb
-    from repertoire.experiment.retain import retain
-    from repertoire.experiment.sweep import sweep
-    from repertoire.experiment.transfer import transfer
+    from repertoire.evaluation.trials import evaluate
     from repertoire.library.library import Library
     from repertoire.methods.base import Method
+    from repertoire.studies.explain import explain
+    from repertoire.studies.outcomes import ingest
+    from repertoire.studies.perturb import perturb
+    from repertoire.studies.retain.study import retain
+    from repertoire.studies.sweep.study import sweep
+    from repertoire.studies.transfer.study import transfer
     from repertoire.tasks.curriculum import Curriculum
     from repertoire.tasks.task import Task
 
@@ -43,15 +43,15 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the environments need no JAX.
 _HOMES = {
-    "analysis.outcomes": ("ingest",),
+    "studies.outcomes": ("ingest",),
     "core.errors": ("InputError", "RepertoireError", "Stopped", "TrainingError"),
-    "experiment.api": ("check", "report", "run"),
-    "experiment.evaluate": ("evaluate",),
-    "experiment.explain": ("explain",),
-    "experiment.perturb": ("perturb",),
-    "experiment.retain": ("retain",),
-    "experiment.sweep": ("sweep",),
-    "experiment.transfer": ("transfer",),
+    "api": ("check", "report", "run"),
+    "evaluation.trials": ("evaluate",),
+    "studies.explain": ("explain",),
+    "studies.perturb": ("perturb",),
+    "studies.retain.study": ("retain",),
+    "studies.sweep.study": ("sweep",),
+    "studies.transfer.study": ("transfer",),
     "library.library": ("Library",),
     "methods.base": ("Method",),
     "tasks.curriculum": ("Curriculum",),

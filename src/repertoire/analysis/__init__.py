@@ -1,1 +1,1 @@
-"""Metrics, statistics and the report. Reads run folders and trains nothing."""
+"""Metrics and statistics of run folders."""

@@ -17,7 +17,7 @@ def ingest(folders: list[Path], /, *, store: Store = _STORE) -> None:
     Args:
         folders: Output folders of `repertoire run`, with their reference runs.
     """
-    from repertoire.analysis.outcomes import ingest
+    from repertoire.studies.outcomes import ingest
 
     for folder in folders:
         added, known = ingest(folder, store)
@@ -93,7 +93,7 @@ def explain(run: Path, /, *, task: str, on: str | None = None, store: Path | Non
         on: Build the task from this curriculum.
         store: Also add a record of experience for each prior to this file.
     """
-    from repertoire.experiment.explain import explain
+    from repertoire.studies.explain import explain
 
     result = explain(run, task, on=on, store=store)
     if not result["priors"]:

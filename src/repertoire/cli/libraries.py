@@ -24,8 +24,8 @@ def evaluate(
         episodes: How many episodes; by default as in the run.
         gif: Film the policy into this file.
     """
-    from repertoire.experiment.evaluate import evaluate
-    from repertoire.experiment.film import record_gif
+    from repertoire.evaluation.film import record_gif
+    from repertoire.evaluation.trials import evaluate
     from repertoire.library.library import Library
 
     opened = Library.open(library)
@@ -109,7 +109,7 @@ def perturb(
         fraction: The share of scores to perturb; by default 0.1, 0.25 and 0.5. May be repeated.
         scale: The noise, in root mean squares; by default six from 0.01 to 1. May be repeated.
     """
-    from repertoire.experiment.perturb import perturb
+    from repertoire.studies.perturb import perturb
 
     given = {"fractions": fraction, "scales": scale}
     rows = perturb(library, **{key: values for key, values in given.items() if values})

@@ -32,7 +32,7 @@ def notes(texts: Iterable[str | None]) -> None:
 
 
 def summary(results: Mapping[str, Any]) -> None:
-    from repertoire.analysis.table import table_rows
+    from repertoire.reports.table import table_rows
 
     table(table_rows(dict(results)))
     notes(results["warnings"])

@@ -35,10 +35,10 @@ def retain(
         no_window: Train only itl and jtl.
         out: The output folder; by default runs/CURRICULUM-retain.
     """
-    from repertoire.analysis.retain_page import pair_lines, retain_rows
-    from repertoire.experiment.api import default_out
-    from repertoire.experiment.arguments import parse_assignments, parse_values
-    from repertoire.experiment.retain import retain
+    from repertoire.api import default_out
+    from repertoire.planning.arguments import parse_assignments, parse_values
+    from repertoire.studies.retain.page import pair_lines, retain_rows
+    from repertoire.studies.retain.study import retain
     from repertoire.tasks.curriculum_file import load_curriculum
 
     loaded = load_curriculum(curriculum)
@@ -85,10 +85,10 @@ def transfer(
         start: How a target starts from a source: finetune or mixture.
         out: The output folder; by default runs/CURRICULUM-transfer.
     """
-    from repertoire.analysis.transfer_page import transfer_lines, transfer_rows
-    from repertoire.experiment.api import default_out
-    from repertoire.experiment.arguments import parse_assignments
-    from repertoire.experiment.transfer import transfer
+    from repertoire.api import default_out
+    from repertoire.planning.arguments import parse_assignments
+    from repertoire.studies.transfer.page import transfer_lines, transfer_rows
+    from repertoire.studies.transfer.study import transfer
     from repertoire.tasks.curriculum_file import load_curriculum
 
     loaded = load_curriculum(curriculum)
@@ -128,10 +128,10 @@ def sweep(
         out: The output folder; by default runs/CURRICULUM-sweep.
         no_reference: Skip the from-scratch runs that forward transfer needs.
     """
-    from repertoire.analysis.sensitivity import sweep_rows
-    from repertoire.experiment.api import default_out
-    from repertoire.experiment.arguments import parse_assignments, parse_grid
-    from repertoire.experiment.sweep import sweep
+    from repertoire.api import default_out
+    from repertoire.planning.arguments import parse_assignments, parse_grid
+    from repertoire.studies.sweep.sensitivity import sweep_rows
+    from repertoire.studies.sweep.study import sweep
     from repertoire.tasks.curriculum_file import load_curriculum
 
     loaded = load_curriculum(curriculum)

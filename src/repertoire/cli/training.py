@@ -44,11 +44,11 @@ def run(
         redo: Retrain this method from the start.
         debug: Train in one process, without compilation.
     """
-    from repertoire.experiment.spawning import head_start
+    from repertoire.launch.spawning import head_start
 
     with contextlib.nullcontext() if dry_run or debug or ray else head_start():
-        from repertoire.experiment import api
-        from repertoire.experiment.arguments import parse_assignments
+        from repertoire import api
+        from repertoire.planning.arguments import parse_assignments
         from repertoire.tasks.curriculum_file import load_curriculum
 
         loaded = load_curriculum(curriculum)
@@ -95,8 +95,8 @@ def check(
     Args:
         library: Check that the tasks fit this library.
     """
-    from repertoire.experiment import api
-    from repertoire.experiment.arguments import parse_assignments
+    from repertoire import api
+    from repertoire.planning.arguments import parse_assignments
 
     settings = parse_assignments(assignments or ())
     result = api.check(curriculum, method, preset=preset, settings=settings, library=library)
@@ -124,7 +124,7 @@ def report(
         against: The method that the paired tests compare with.
         figures: Also write the figures as files: svg or pdf.
     """
-    from repertoire.analysis.report import write_report
+    from repertoire.reports.writing import write_report
 
     out = out or (folders[0] if len(folders) == 1 else Path())
     for folder, summary in zip(folders, write_report(folders, out, against, figures), strict=True):

@@ -1,8 +1,9 @@
-"""A folder of safetensors files, each named by its own checksum.
+"""Safetensors files, each named by its own checksum, in a folder or in memory.
 
 A file never changes, so saving writes only what is new and a crash cannot spoil what is there.
 """
 
+import abc
 import hashlib
 import json
 import re
@@ -22,17 +23,30 @@ def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
 
 
-class Store:
-    def __init__(self, folder: Path, *, built_in_only: bool = False) -> None:
-        self.folder = folder
+class AbstractStore(abc.ABC):
+    """Values under the checksums of their bytes, which a subclass keeps somewhere."""
+
+    def __init__(self, *, built_in_only: bool = False) -> None:
         self._built_in_only = built_in_only
         self._shared: dict[str, Any] = {}
         self._parts: dict[str, list[str]] = {}
 
-    def path(self, key: str) -> Path:
-        if not re.fullmatch("[0-9a-f]{64}", key):
-            raise InputError(f"{self.folder} is damaged: {key!r:.80} is not a checksum.")
-        return self.folder / f"{key}.safetensors"
+    @abc.abstractmethod
+    def read(self, key: str) -> bytes:
+        """The bytes with this checksum."""
+
+    @abc.abstractmethod
+    def write(self, key: str, content: bytes) -> None: ...
+
+    @abc.abstractmethod
+    def size(self, key: str) -> int: ...
+
+    @abc.abstractmethod
+    def _describe(self, key: str) -> str:
+        """Where the value is, for a message."""
+
+    @abc.abstractmethod
+    def _keep_only(self, keys: set[str]) -> None: ...
 
     def put(self, value: Any) -> str:
         """Save `value` and return its key."""
@@ -46,9 +60,7 @@ class Store:
         header = json.dumps({"tree": tree, "parts": parts}, separators=(",", ":"))
         content = safetensors.numpy.save(arrays, metadata={"repertoire": header})
         key = checksum(content)
-        if not self.path(key).exists():
-            self.folder.mkdir(parents=True, exist_ok=True)
-            write_atomically(self.path(key), content)
+        self.write(key, content)
         return key
 
     def get(self, key: str) -> Any:
@@ -62,20 +74,10 @@ class Store:
         except InputError:
             raise
         except (ValueError, TypeError, KeyError) as error:
-            raise InputError(f"{self.path(key)} cannot be read: {error}.") from None
+            raise InputError(f"{self._describe(key)} cannot be read: {error}.") from None
         if isinstance(value, Record) and value.own_file:
             self._shared[key] = value
         return value
-
-    def read(self, key: str) -> bytes:
-        """A file's bytes, checked against its name."""
-        path = self.path(key)
-        if not path.is_file():
-            raise InputError(f"{self.folder} is damaged: {path.name} is missing.")
-        content = path.read_bytes()
-        if checksum(content) != key:
-            raise InputError(f"{self.folder} is damaged: {path.name} does not match its checksum.")
-        return content
 
     def reachable(self, keys: Iterable[str], *, verify: bool = False) -> set[str]:
         """`keys` and every file that they refer to."""
@@ -95,12 +97,75 @@ class Store:
         """Delete the files that `keys` no longer need, and those that a crash left half written."""
         needed = self.reachable(keys)
         self._parts = {key: self._parts[key] for key in needed}
+        self._keep_only(needed)
+
+    def _header(self, key: str) -> dict[str, Any]:
+        # A safetensors file starts with its header's length, and then that header in JSON.
+        content = self.read(key)
+        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+        return json.loads(header["__metadata__"]["repertoire"])
+
+
+class Store(AbstractStore):
+    def __init__(self, folder: Path, *, built_in_only: bool = False) -> None:
+        super().__init__(built_in_only=built_in_only)
+        self.folder = folder
+
+    def path(self, key: str) -> Path:
+        if not re.fullmatch("[0-9a-f]{64}", key):
+            raise InputError(f"{self.folder} is damaged: {key!r:.80} is not a checksum.")
+        return self.folder / f"{key}.safetensors"
+
+    def read(self, key: str) -> bytes:
+        """A file's bytes, checked against its name."""
+        path = self.path(key)
+        if not path.is_file():
+            raise InputError(f"{self.folder} is damaged: {path.name} is missing.")
+        content = path.read_bytes()
+        if checksum(content) != key:
+            raise InputError(f"{self.folder} is damaged: {path.name} does not match its checksum.")
+        return content
+
+    def write(self, key: str, content: bytes) -> None:
+        if not self.path(key).exists():
+            self.folder.mkdir(parents=True, exist_ok=True)
+            write_atomically(self.path(key), content)
+
+    def size(self, key: str) -> int:
+        return self.path(key).stat().st_size
+
+    def _describe(self, key: str) -> str:
+        return str(self.path(key))
+
+    def _keep_only(self, keys: set[str]) -> None:
         for path in self.folder.glob(f"{'[0-9a-f]' * 64}.safetensors"):
-            if path.stem not in needed:
+            if path.stem not in keys:
                 path.unlink()
         for path in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
             path.unlink()
 
     def _header(self, key: str) -> dict[str, Any]:
+        # Without reading the arrays, which may be a whole replay buffer.
         with safetensors.safe_open(self.path(key), "numpy") as file:
             return json.loads(file.metadata()["repertoire"])
+
+
+class MemoryStore(AbstractStore):
+    def __init__(self, *, built_in_only: bool = False) -> None:
+        super().__init__(built_in_only=built_in_only)
+        self._files: dict[str, bytes] = {}
+
+    def read(self, key: str) -> bytes:
+        return self._files[key]
+
+    def write(self, key: str, content: bytes) -> None:
+        self._files[key] = content
+
+    def size(self, key: str) -> int:
+        return len(self._files[key])
+
+    def _describe(self, key: str) -> str:
+        return "A value in memory"
+
+    def _keep_only(self, keys: set[str]) -> None:
+        self._files = {key: self._files[key] for key in keys}

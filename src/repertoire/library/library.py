@@ -12,7 +12,7 @@ from filelock import FileLock
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.files import write_atomically
 from repertoire.core.records import Record
-from repertoire.core.store import Store
+from repertoire.core.store import AbstractStore, MemoryStore, Store
 from repertoire.library.export import to_onnx
 from repertoire.library.manifest import Entry, Manifest
 from repertoire.library.policy import Policy
@@ -36,9 +36,12 @@ class Details(Record):
 class Library:
     """Stored policies, in the order they were learned. Opening one never runs code from it."""
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    def __init__(self, path: Path | None, manifest: Manifest) -> None:
+        """With no `path` it lives in memory, as an agent's does."""
         self.path, self.manifest = path, manifest
-        self._store = Store(path, built_in_only=True)
+        self._store: AbstractStore = (
+            Store(path, built_in_only=True) if path else MemoryStore(built_in_only=True)
+        )
         self._loaded: dict[str, Any] = {}
 
     @classmethod
@@ -49,7 +52,13 @@ class Library:
         return library
 
     def __repr__(self) -> str:
-        return f"<Library of {len(self.tasks)} tasks at {self.path}>"
+        where = f"at {self.path}" if self.path else "in memory"
+        return f"<Library of {len(self.tasks)} tasks {where}>"
+
+    @property
+    def name(self) -> str:
+        """What messages call it."""
+        return str(self.path or "the agent's library")
 
     @property
     def tasks(self) -> list[str]:
@@ -57,7 +66,7 @@ class Library:
 
     def policy(self, task: str) -> Policy:
         """The task's policy: a function from a raw observation to an action."""
-        return Policy(self.stored(task), self.details(task).adapter, self.manifest.learner)
+        return Policy(self.stored(task), self.details(task).adapter, self.manifest.squashes)
 
     def similarities(self) -> np.ndarray:
         """The cosine between every two tasks' embeddings, in the order of `tasks`."""
@@ -90,6 +99,8 @@ class Library:
 
     def remove(self, task: str) -> None:
         """Drop a task so that it can be learned again. The other tasks' files do not change."""
+        if self.path is None:
+            raise InputError("An agent still needs its tasks. Remove one from a saved copy.")
         with FileLock(self.path / ".lock"):
             self.manifest = Manifest.read(self.path)
             if self.manifest.growing:
@@ -113,7 +124,7 @@ class Library:
     def size(self, task: str | None = None) -> int:
         """The bytes on disk of the whole library, or of the file with one task's policy."""
         keys = [self.entry(task).policy] if task else self._store.reachable(self.manifest.files)
-        return sum(self._store.path(key).stat().st_size for key in keys)
+        return sum(map(self._store.size, keys))
 
     def shared(self, name: str, make: Callable[[], Shared]) -> Shared:
         """Something that all tasks use, such as the backbone. `make` runs if it is not yet here."""
@@ -133,7 +144,8 @@ class Library:
 
     def save(self) -> None:
         """Publish the changes. Until then, a reader sees the library as it was."""
-        self.manifest.write(self.path)
+        if self.path:
+            self.manifest.write(self.path)
 
     def prune(self) -> None:
         """Delete the files that the library no longer lists."""
@@ -141,12 +153,11 @@ class Library:
         self._store.prune(files)
         self._loaded = {key: value for key, value in self._loaded.items() if key in files}
 
-    def copy_to(self, path: Path) -> "Library":
-        """An unsaved copy."""
+    def copy_to(self, path: Path | None) -> "Library":
+        """An unsaved copy, in a folder or in memory."""
         copy = Library(path, self.manifest.model_copy(deep=True))
-        path.mkdir(parents=True, exist_ok=True)
         for key in self._store.reachable(self.manifest.files):
-            write_atomically(copy._store.path(key), self._store.read(key))
+            copy._store.write(key, self._store.read(key))
         return copy
 
     def _packed(self, task: str, threshold: float) -> PackedMask:

@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from repertoire.core.errors import InputError
 from repertoire.core.files import read_versioned_json, write_json
@@ -12,8 +12,9 @@ from repertoire.core.settings import validate
 from repertoire.core.store import checksum
 from repertoire.tasks.adapter import Sizes
 
-FORMAT = 1
+FORMAT = 2
 NAME = "library.json"
+_SQUASHED_IN_FORMAT_1 = {"ppo": False, "sac": True}
 
 
 class Trial(BaseModel):
@@ -45,7 +46,8 @@ class Entry(BaseModel):
 
 
 class Manifest(BaseModel):
-    format: int = FORMAT
+    format: int = 1
+    """The lowest that can hold it."""
     learner: str
     network: dict[str, Any]
     """The learner's settings that fix the networks' shape."""
@@ -54,6 +56,20 @@ class Manifest(BaseModel):
     """Whether an unfinished run still needs these files."""
     shared: dict[str, str] = {}
     tasks: list[Entry] = []
+    # A field that a later format adds is left out while unset, so that old checksums still hold.
+    squashed: bool | None = Field(None, exclude_if=lambda value: value is None)
+    """From format 2: see `squashes`."""
+
+    @classmethod
+    def new(cls, learner: str, network: dict[str, Any], sizes: Sizes, squashed: bool) -> "Manifest":
+        if _SQUASHED_IN_FORMAT_1.get(learner) == squashed:
+            return cls(learner=learner, network=network, sizes=sizes)
+        return cls(format=2, learner=learner, network=network, sizes=sizes, squashed=squashed)
+
+    @property
+    def squashes(self) -> bool:
+        """Whether a continuous action is the tanh of the network's output."""
+        return _SQUASHED_IN_FORMAT_1[self.learner] if self.squashed is None else self.squashed
 
     @classmethod
     def read(cls, folder: Path) -> "Manifest":

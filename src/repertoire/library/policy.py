@@ -12,9 +12,9 @@ from repertoire.tasks.adapter import Adapter
 class Policy:
     """A function from the environment's observation to an action in the environment's units."""
 
-    def __init__(self, stored: AbstractStored, adapter: Adapter, learner: str) -> None:
+    def __init__(self, stored: AbstractStored, adapter: Adapter, squashed: bool) -> None:
         self.network, self.adapter = stored.network().function(), adapter
-        self.squashed = learner == "sac"
+        self.squashed = squashed
         """Whether the action is the tanh of the network's output."""
 
     def __call__(self, observation: Any) -> Any:

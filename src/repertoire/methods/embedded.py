@@ -71,9 +71,9 @@ class AbstractEmbedded(Method):
         if library is None or not library.tasks:
             return
         if "embedding" not in library.manifest.shared:
-            raise InputError(f"needs task embeddings, and {library.path} has none.")
+            raise InputError(f"needs task embeddings, and {library.name} has none.")
         if (theirs := library.shared("embedding", dict[str, Any])["signature"]) != ours:
-            raise InputError(f"embeds with {ours}, but {library.path} was made with {theirs}.")
+            raise InputError(f"embeds with {ours}, but {library.name} was made with {theirs}.")
 
     def begin_task(self) -> None:
         super().begin_task()

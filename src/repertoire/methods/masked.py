@@ -65,7 +65,7 @@ def require_stored(library: Library | None, kind: type = AbstractMask) -> None:
     for task in library.tasks:
         if not isinstance(library.stored(task), kind):
             method = library.entry(task).method
-            raise InputError(f"cannot reuse {task!r} of {library.path}, which {method} stored.")
+            raise InputError(f"cannot reuse {task!r} of {library.name}, which {method} stored.")
 
 
 class AbstractMasked(AbstractModel):

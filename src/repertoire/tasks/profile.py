@@ -13,6 +13,7 @@ import numpy as np
 from repertoire.core.errors import InputError
 from repertoire.core.seeds import stream, training_seed
 from repertoire.tasks.actions import ActionLayout
+from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Scoring, play
 from repertoire.tasks.observations import ObservationLayout
 from repertoire.tasks.scaling import Scaling
@@ -37,6 +38,16 @@ class Survey:
     tabular: bool
     code: tuple[type, ...]
     """The classes of the environment and its wrappers."""
+
+
+@dataclass(frozen=True)
+class CheckedTask:
+    """A task that has been tried, and fitted to a run's networks."""
+
+    task: Task
+    survey: Survey
+    adapter: Adapter
+    notices: tuple[str, ...]
 
 
 def survey(task: Task, observation_scale: float | None) -> Survey:

@@ -1,0 +1,115 @@
+"""What every method must do, tried on two tiny tasks with a small network."""
+
+import importlib.util
+import itertools
+import tempfile
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from repertoire.core.errors import TrainingError
+from repertoire.core.settings import merge
+from repertoire.evaluation.trials import evaluate
+from repertoire.library.export import to_onnx
+from repertoire.library.library import Library
+from repertoire.planning.plan import Planner
+from repertoire.tasks.curriculum import Curriculum
+from repertoire.tasks.probes import Cue
+from repertoire.tasks.task import Task
+from repertoire.training.job import Job
+from repertoire.training.loop import Lifelong
+
+LEAST_SCORE = 0.8
+_ITERATIONS = 16
+_OBSERVATIONS = np.random.default_rng(0).random((64, 3), np.float32)
+_LEARNERS = {
+    "ppo": {"rollout": 16, "minibatch": 16, "epochs": 2, "learning_rate": 3e-3},
+    "sac": {"iteration_steps": 64, "block_steps": 32, "block_updates": 32, "batch": 32}
+    | {"random_steps": 64, "update_after": 64, "learning_rate": 3e-3, "initial_temperature": 0.03},
+}
+
+
+def check_contract(
+    method: str | type, learner: str, settings: Mapping[str, Any] | None = None
+) -> Iterator[str]:
+    """Yield each promise that the method keeps, and raise a `TrainingError` at one it breaks."""
+    tasks = [
+        Task(Cue, name=name, kwargs={"continuous": learner == "sac", "flipped": flip}, score=(0, 1))
+        for name, flip in (("first", False), ("second", True))
+    ]
+    small = {
+        "steps_per_task": 64 * _ITERATIONS,
+        "eval_every": 512,
+        "observation_scale": 1,
+        "learner": {"name": learner, "hidden": [32, 32], "discount": 0.5, **_LEARNERS[learner]},
+    }
+    planner = Planner(Curriculum(tasks), settings=merge(small, settings or {}))
+    with tempfile.TemporaryDirectory() as temporary:
+        whole, broken = (
+            planner.jobs([method], 0, Path(temporary, name), reference=False)[0]
+            for name in ("whole", "broken")
+        )
+        isolates = _train(whole, None).method.isolates
+        rows = whole.folder.evaluations()
+        score = [row.score or 0 for row in rows if row.training_task == "first"][-1]
+        yield _require(score >= LEAST_SCORE, "learns a probe task", f"it scored {score:.2f}")
+
+        # Stopped inside the first task, at the boundary, and late in the second task.
+        _train(broken, 5)
+        _train(broken, _ITERATIONS - 5)
+        early = _outputs(Library.open(broken.folder.library))
+        _train(broken, _ITERATIONS - 3)
+        _train(broken, None)
+        differing = [
+            name for name, content in _files(whole).items() if _files(broken).get(name) != content
+        ]
+        cause = f"{', '.join(differing[:3])} differ. Keep state in attributes, and use self.rng"
+        yield _require(not differing, "resumes exactly", cause)
+
+        library = Library.open(whole.folder.library)
+        reloaded = {row["task"]: row["return"] for row in evaluate(library)}
+        if isolates:
+            same = np.array_equal(early, _outputs(library))
+            same &= reloaded["first"] == rows[-1].mean_return
+            yield _require(
+                same, "leaves old tasks bit-identical", "the first task's policy changed"
+            )
+            yield _require(reloaded["first"] >= LEAST_SCORE, "reloads", "the stored policy fails")
+        else:
+            yield _require(bool(np.isfinite(_outputs(library)).all()), "reloads", "it gives NaN")
+        if importlib.util.find_spec("onnxruntime"):
+            yield _require(_exports(library), "exports", "onnxruntime chose other actions")
+
+
+def _require(kept: bool, promise: str, otherwise: str) -> str:
+    if not kept:
+        raise TrainingError(f"The method fails the check that it {promise}: {otherwise}.")
+    return promise
+
+
+def _train(job: Job, iterations: int | None) -> Lifelong:
+    job.folder.path.mkdir(parents=True, exist_ok=True)
+    loop, count = Lifelong(job), itertools.count()
+    loop.run(lambda: next(count) == iterations)
+    return loop
+
+
+def _files(job: Job) -> dict[str, bytes]:
+    paths = [*job.folder.path.glob("*.csv"), job.folder.library / "library.json"]
+    return {path.name: path.read_bytes() for path in sorted(paths)}
+
+
+def _outputs(library: Library) -> np.ndarray:
+    policy = library.policy("first")
+    return policy.network(policy.adapter.inputs(_OBSERVATIONS))["policy"]
+
+
+def _exports(library: Library) -> bool:
+    import onnxruntime
+
+    policy = library.policy("second")
+    session = onnxruntime.InferenceSession(to_onnx(policy), providers=["CPUExecutionProvider"])
+    (actions,) = session.run(None, {"observation": _OBSERVATIONS})
+    return np.allclose(actions, [policy(row) for row in _OBSERVATIONS], atol=1e-4)

@@ -1,0 +1,1 @@
+"""Playing stored policies in their tasks, to score or film them."""

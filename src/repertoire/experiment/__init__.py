@@ -1,1 +1,0 @@
-"""The lifelong loop, and planning, resuming and executing runs."""

@@ -1,0 +1,1 @@
+"""Carrying jobs out: locks, processes, Ray and progress."""

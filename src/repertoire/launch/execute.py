@@ -1,0 +1,82 @@
+"""Carrying out a list of jobs."""
+
+import contextlib
+import functools
+from collections.abc import Collection, Iterable, Sequence
+
+import jax
+
+from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
+from repertoire.launch.attempt import attempt
+from repertoire.launch.claims import claim, refuse_changes
+from repertoire.launch.cluster import connected, run_on_ray
+from repertoire.launch.processes import Listener, catching_stops, cores, pack, run_locally
+from repertoire.launch.progress import Display
+from repertoire.training.events import Ended, Event
+from repertoire.training.job import Job
+
+
+def execute(
+    jobs: Sequence[Job],
+    notices: Iterable[str] = (),
+    *,
+    slots: int | None = None,
+    ray: str | None = None,
+    redo: Collection[str] = (),
+    debug: bool = False,
+    quiet: bool = False,
+) -> RepertoireError | None:
+    """Train what is not yet finished. One job's failure does not stop the others.
+
+    Bad input is raised. A failure or a stop is returned, so that a report can be written first.
+    """
+    if slots is not None and slots < 1:
+        raise InputError(f"jobs must be at least 1, not {slots}.")
+    if debug and ray:
+        raise InputError("--debug trains in this process, so it cannot be used with --ray.")
+    refuse_changes(jobs, redo)
+    for job in [] if debug else {job.record.label: job for job in jobs}.values():
+        pack(job)
+    endings: dict[str, Ended] = {}
+    with (
+        connected(ray, slots) if ray else contextlib.nullcontext(),
+        claim(jobs, redo) as todo,
+        Display(todo, quiet) as display,
+        catching_stops() as stops,
+    ):
+
+        def listen(job: Job, event: Event) -> None:
+            display(job, event)
+            if isinstance(event, Ended):
+                endings[job.name] = event
+                stops.extend([event.signal] if event.signal and not stops else [])
+
+        for notice in notices:
+            display.say(f"Note: {notice}")
+        if debug:
+            _run_here(todo, listen, stops)
+        elif ray:
+            run_on_ray(todo, listen, stops)
+        else:
+            run_locally(todo, slots or cores(), listen, stops)
+    failures = {name: ended for name, ended in endings.items() if ended.error}
+    if failures and not stops:
+        only_input = all(ended.bad_input for ended in endings.values())
+        message = "\n".join(f"{name}: {ended.error}" for name, ended in failures.items())
+        return (InputError if only_input else TrainingError)(message)
+    return Stopped(stops[0]) if stops else None
+
+
+def _run_here(jobs: Sequence[Job], listen: Listener, stops: list[int]) -> None:
+    with jax.disable_jit():
+        for job in jobs:
+            if not stops:
+                listen(job, attempt(job, functools.partial(listen, job), stops))
+
+
+def complete(
+    jobs: Sequence[Job], notices: Iterable[str] = (), *, slots: int | None, quiet: bool
+) -> None:
+    """Like `execute`, for a study that needs every job's result."""
+    if problem := execute(jobs, notices, slots=slots, quiet=quiet):
+        raise problem

@@ -1,0 +1,83 @@
+"""A process that trains one job, and ends when its parent does."""
+
+import gc
+import os
+import pickle
+import signal
+import sys
+import threading
+import warnings
+from multiprocessing.connection import Connection
+from pathlib import Path
+
+from repertoire.training.events import Ended, Event
+
+STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+
+
+def worker_environment() -> dict[str, str]:
+    cache = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "repertoire"
+    defaults = {
+        "JAX_COMPILATION_CACHE_DIR": str(cache),
+        "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
+        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
+        # So that several runs can share a GPU.
+        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        "PYGAME_HIDE_SUPPORT_PROMPT": "1",
+    }
+    # One thread is faster on networks this small, and keeps results independent of the cores.
+    threads = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
+    return defaults | dict(os.environ) | dict.fromkeys(threads, "1")
+
+
+def main(connection: Connection) -> None:
+    stops: list[int] = []
+    for number in STOP_SIGNALS:
+        signal.signal(number, lambda received, _: stops.append(received))
+    signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
+    # A worker killed while caching leaves half a file, and JAX just compiles that code again.
+    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
+
+    def listen() -> None:
+        try:
+            while True:
+                stops.append(connection.recv())
+        except (EOFError, OSError):
+            # The parent is gone. Stopping dead is safe at any moment.
+            os._exit(1)
+
+    def emit(event: Event) -> None:
+        try:
+            connection.send(event)
+        except OSError:
+            os._exit(1)
+
+    # What imports make lives for ever, so searching it for garbage only costs time.
+    gc.disable()
+    # Imported here, so that a signal during the slow import is already handled.
+    from repertoire.launch.attempt import attempt
+    from repertoire.similarity.wasserstein import solver
+
+    if not connection.poll():
+        # Most jobs need it, and there is nothing else to do yet.
+        solver()
+    gc.freeze()
+    gc.enable()
+    try:
+        sys.path[:], content = connection.recv()
+    except (EOFError, OSError):
+        return
+    threading.Thread(target=listen, daemon=True).start()
+    try:
+        job = pickle.loads(content)
+    except Exception as error:
+        emit(Ended(f"A worker could not load the job: {type(error).__name__}: {error}"))
+    else:
+        ended = attempt(job, emit, stops)
+        # The parent ends this process on hearing that, and an environment may have printed.
+        sys.stdout.flush()
+        emit(ended)
+
+
+if __name__ == "__main__":
+    main(Connection(int(sys.argv[1])))

@@ -1,0 +1,1 @@
+"""The figures of reports, and the shapes that they are drawn from."""

@@ -1,0 +1,98 @@
+"""Writing the summaries, the tables and the HTML report of one or more output folders."""
+
+import re
+import zlib
+from collections.abc import Sequence
+from pathlib import Path
+
+from repertoire.analysis.results import load
+from repertoire.analysis.summary import Summary, summarise
+from repertoire.core.errors import InputError, unknown
+from repertoire.core.files import write_atomically, write_json
+from repertoire.reports.figures.drawing import Drawing
+from repertoire.reports.latex import to_latex
+from repertoire.reports.page import Chapter, render
+from repertoire.reports.table import Table
+
+FIGURE_FORMATS = ("svg", "pdf")
+
+
+def write_report(
+    folders: Sequence[Path],
+    out: Path | None = None,
+    against: str | None = None,
+    figures: str | None = None,
+) -> list[Summary]:
+    """Write each folder's `summary.json`, and `report.html`, `table.csv` and `table.tex` in `out`.
+
+    Args:
+        folders: Output folders of `repertoire run`, finished or not.
+        out: By default the folder itself, or the current directory if there are several.
+        against: The method that the paired tests compare with; by default `amsc`, or the first.
+        figures: `svg` or `pdf`, to write every figure into `out/figures` as well.
+
+    Returns:
+        The summary of each folder.
+    """
+    if not folders:
+        raise InputError("Name at least one folder of runs to report on.")
+    if len({folder.resolve() for folder in folders}) < len(folders):
+        raise InputError("A folder is named twice.")
+    if figures is not None and figures not in FIGURE_FORMATS:
+        raise unknown("figure format", figures, FIGURE_FORMATS)
+    out = out or (folders[0] if len(folders) == 1 else Path())
+    loaded = [load(folder) for folder in folders]
+    labels = [label for results in loaded for label in results.methods]
+    if against is not None and against not in labels:
+        raise unknown("method", against, labels)
+    if out.exists() and not out.is_dir():
+        raise InputError(f"{out} is a file, and the report needs a folder.")
+
+    summaries = [summarise(results, against) for results in loaded]
+    titles = _titles(folders, summaries)
+    chapters = list(map(Chapter.of, titles, loaded, summaries))
+    table = Table.of(dict(zip(titles, summaries, strict=True)))
+
+    out.mkdir(parents=True, exist_ok=True)
+    for folder, summary in zip(folders, summaries, strict=True):
+        write_json(folder / "summary.json", summary)
+    write_atomically(out / "table.csv", table.csv())
+    write_atomically(out / "table.tex", to_latex(table))
+    write_atomically(out / "report.html", render(table, chapters))
+    if figures:
+        _write_figures(out / "figures", chapters, figures)
+    return summaries
+
+
+def _titles(folders: Sequence[Path], summaries: Sequence[Summary]) -> list[str]:
+    """Each curriculum's name, with its folder where the name alone is ambiguous."""
+    names = [summary["curriculum"] for summary in summaries]
+    return [
+        name if names.count(name) == 1 else f"{name} ({folder})"
+        for name, folder in zip(names, folders, strict=True)
+    ]
+
+
+def _write_figures(out: Path, chapters: Sequence[Chapter], suffix: str) -> None:
+    for chapter in chapters:
+        home = out / _file_name(chapter.title) if len(chapters) > 1 else out
+        folders = {home / _file_name(label): own for label, own in chapter.method_figures.items()}
+        for folder, drawings in {home: chapter.figures, **folders}.items():
+            folder.mkdir(parents=True, exist_ok=True)
+            for name, drawing in drawings.items():
+                write_atomically(folder / f"{name}.{suffix}", _encode(drawing, suffix))
+
+
+def _encode(drawing: Drawing, suffix: str) -> str | bytes:
+    if suffix == "svg":
+        return drawing.svg()
+    # Importing Matplotlib takes longer than the rest of a report.
+    from repertoire.reports.figures.pdf import to_pdf
+
+    return to_pdf(drawing)
+
+
+def _file_name(text: str) -> str:
+    """A name that any file system and LaTeX accept; a checksum keeps altered ones apart."""
+    plain = re.sub(r"[^A-Za-z0-9_-]+", "-", text)[:60].strip("-")
+    return plain if plain == text else f"{plain}-{zlib.crc32(text.encode()):08x}".lstrip("-")

@@ -1,0 +1,1 @@
+"""Questions that take several runs, or a finished one, to answer."""

@@ -1,0 +1,1 @@
+"""Whether carrying knowledge from task to task pays."""

@@ -1,0 +1,1 @@
+"""How much each task's policy helps each later task."""

@@ -1,0 +1,1 @@
+"""One job: the budget and evaluation loop, its tables and its checkpoints."""
