@@ -1,3 +1,4 @@
+import re
 import shutil
 
 import numpy as np
@@ -6,7 +7,7 @@ from training import train
 
 import repertoire
 from repertoire.experience import ContinualMetaLearner, ExperienceRecord, ExperienceStore
-from repertoire.experience.advisor import Advisor, Outlook
+from repertoire.experience.advisor import Advisor, Outlook, split_off_test
 
 QUICK = {"tasks": "A-D2,B-D2,A-D3,A-D4", "steps_per_task": 10_240}
 
@@ -56,6 +57,47 @@ def test_update_learns_where_reuse_pays(cli):
     assert [advisor.reuses(Outlook(s, 1)) for s in (0.2, 0.6, 0.8)] == [False, False, True]
     printed = cli("experience", "recall", "--similarity", 0.9, "--advisor", "advisor.json")[1]
     assert printed.endswith("Advice: reuse\n")
+
+
+def test_the_reported_gain_is_on_records_that_played_no_part(cli):
+    write_store("experience.jsonl", lambda similarity: similarity > 0.5)
+    records = ExperienceStore("experience.jsonl").records
+    rest, test = split_off_test(records)
+    assert (len(rest) + len(test), 6 <= len(test) <= 18) == (60, True)
+    # In a second store, the test records alone say the opposite.
+    reversed_store = ExperienceStore("reversed.jsonl")
+    for record in records:
+        reuse = 1 - record.rewards["reuse"] if record in test else record.rewards["reuse"]
+        rewards = {"reuse": reuse, "scratch": 0.5}
+        reversed_store.add(ExperienceRecord(record.run_id, record.features, rewards))
+
+    def update(name):
+        printed = cli("experience", "update", "--store", f"{name}.jsonl", "--advisor", name)[1]
+        before, after = re.search(r"test records.* from (\S+) to (\S+)\.", printed).groups()
+        return Advisor.load(name).learner, float(before), float(after)
+
+    learner, before, after = update("experience")
+    assert before < after == pytest.approx(learner.score(test), abs=1e-3)
+    other, before, after = update("reversed")
+    assert np.array_equal(other.weights, learner.weights)
+    assert after < before
+
+
+def test_test_records_stay_apart_as_the_store_grows_and_are_never_anchors():
+    records = [ExperienceRecord(str(number), [1, 0, 0], {"reuse": 1}) for number in range(60)]
+    early, late = split_off_test(records[:30])[1], split_off_test(records)[1]
+    assert early
+    assert early == [record for record in late if record in records[:30]]
+    assert split_off_test(records, anchors=late[:2])[1] == late[2:]
+
+
+def test_a_small_store_trains_and_claims_no_test(cli):
+    write_store("all.jsonl", lambda similarity: similarity > 0.5)
+    rest, test = split_off_test(ExperienceStore("all.jsonl"))
+    for record in [*rest[:3], test[0]]:
+        ExperienceStore("experience.jsonl").add(record)
+    status, printed, _ = cli("experience", "update")
+    assert (status, "too few records to test on" in printed) == (0, True)
 
 
 def test_anchors_undo_updates_that_lose_on_them(cli):

@@ -59,6 +59,7 @@ def small(monkeypatch):
 def test_the_manuals_code_and_commands_run(page, cli, monkeypatch):
     monkeypatch.syspath_prepend(Path.cwd())
     shutil.copytree(ROOT / "examples", "examples")
+    Path("results").symlink_to(ROOT / "results")
     names = {}
     for language, block in blocks(page):
         if language == "python":

@@ -65,21 +65,33 @@ def update(
 
     Args:
         advisor: Its file. An existing advisor is trained further.
-        steps: Updates to try. Each is kept only if held-out records gain.
+        steps: Updates to try. Each is kept only if the validation records gain.
         anchors: A second store. An update that loses on its records is rolled back.
     """
-    from repertoire.experience.advisor import Advisor, open_store
+    from repertoire.experience.advisor import Advisor, open_store, split_off_test
 
     trained = Advisor.load(advisor) if advisor.exists() else Advisor.untrained()
     opened = open_store(store)
-    results = trained.train(opened, steps, open_store(anchors) if anchors else ())
+    anchored = list(open_store(anchors)) if anchors else []
+    rest, test = split_off_test(filter(trained.learner.fits, opened), anchored)
+    test_before = trained.learner.score(test) if test else None
+    results = trained.train(rest, steps, anchored)
     trained.learner.save(advisor)
     kept = [result for result in results if result.accepted]
-    before, undone = results[0].before, sum(result.rolled_back for result in results)
+    undone = sum(result.rolled_back for result in results)
+    before = results[0].before
+    after = kept[-1].after if kept else before
     print(
         f"Kept {len(kept)} of {steps} updates, and the anchors undid {undone}. Expected reward on "
-        f"held-out records went from {before:.3f} to {kept[-1].after if kept else before:.3f}."
+        f"the validation records, which chose them, went from {before:.3f} to {after:.3f}."
     )
+    if test:
+        print(
+            f"On the test records ({len(test)}), which neither trained nor chose them, it went "
+            f"from {test_before:.3f} to {trained.learner.score(test):.3f}."
+        )
+    else:
+        print("There are too few records to test on, so that gain may not hold on new tasks.")
     output.notes([_damage(opened.skipped, store)])
     print(f"Wrote {advisor}")
 

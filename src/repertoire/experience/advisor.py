@@ -14,6 +14,8 @@ from repertoire.experience.record import ExperienceRecord
 from repertoire.experience.store import ExperienceStore
 
 REUSE, SCRATCH = ACTIONS = "reuse", "scratch"
+_TEST_ONE_IN = 5
+_VALIDATION_ONE_IN = 4
 
 
 class Outlook(NamedTuple):
@@ -47,6 +49,25 @@ def _place(record: ExperienceRecord) -> str:
     return checksum(ascii(record.run_id).encode())
 
 
+def split_off_test(
+    records: Iterable[ExperienceRecord], anchors: Iterable[ExperienceRecord] = ()
+) -> tuple[list[ExperienceRecord], list[ExperienceRecord]]:
+    """The records to give to `Advisor.train`, and about a fifth to test the result on.
+
+    A record's id alone decides, so a test record stays one however the store grows. An anchor
+    helps to choose updates, and so is no test record. Nor is any, if too few would be left.
+    """
+    records, anchored = list(records), {record.run_id for record in anchors}
+
+    def is_test(record: ExperienceRecord) -> bool:
+        return int(_place(record), 16) % _TEST_ONE_IN == 0 and record.run_id not in anchored
+
+    rest = [record for record in records if not is_test(record)]
+    if len(rest) < _VALIDATION_ONE_IN:
+        return records, []
+    return rest, list(filter(is_test, records))
+
+
 @dataclass(frozen=True)
 class Advisor:
     learner: ContinualMetaLearner
@@ -72,9 +93,11 @@ class Advisor:
     ) -> list[UpdateResult]:
         """Try `steps` updates. A quarter of the records, chosen by id, validate and never train."""
         usable = sorted(filter(self.learner.fits, records), key=_place)
-        if not (held_out := len(usable) // 4):
+        held_out = len(usable) // _VALIDATION_ONE_IN
+        if not held_out:
             raise InputError(f"{len(usable)} records are too few to hold some out. Ingest more.")
-        training, validation, anchors = ExperienceStore(), usable[:held_out], list(anchors)
+        validation, anchors = usable[:held_out], list(anchors)
+        training = ExperienceStore()
         for record in usable[held_out:]:
             training.add(record)
         engine = ExperienceEngine(self.learner, training, require_anchors=False)
