@@ -13,7 +13,8 @@ from pathlib import Path
 import plan
 
 from repertoire.analysis.results import Results, load
-from repertoire.analysis.summary import Summary, summarise
+from repertoire.analysis.schema import Summary
+from repertoire.analysis.summary import summarise
 from repertoire.reports.figures import curves, reuse
 
 HERE = Path(__file__).parent

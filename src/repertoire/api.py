@@ -7,6 +7,7 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from repertoire.analysis.schema import Summary
 from repertoire.contract import check_contract
 from repertoire.core.catalogue import METHODS
 from repertoire.core.errors import InputError, Stopped, require_extra
@@ -92,16 +93,14 @@ def run(
         planned, planner.notices, slots=jobs, ray=ray, redo=again, debug=debug, quiet=not progress
     )
     if problem is None:
-        return report(folder)
+        return dict(report(folder))
     if not isinstance(problem, Stopped) and find_runs(folder):
         with contextlib.suppress(OSError, InputError):
             report(folder)
     raise problem
 
 
-def report(
-    folder: Location, *, against: str | None = None, figures: str | None = None
-) -> dict[str, Any]:
+def report(folder: Location, *, against: str | None = None, figures: str | None = None) -> Summary:
     """Write `summary.json` and `report.html` from finished or partial runs; return the summary."""
     return write_report([Path(folder)], against=against, figures=figures)[0]
 

@@ -2,14 +2,14 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
-from typing import Any
+from collections.abc import Iterator, Sequence
 
 from repertoire.analysis.results import MethodRuns, Results, Run
+from repertoire.analysis.schema import MethodEntry, Summary
 from repertoire.analysis.statistics import FEWEST_SIGNIFICANT_PAIRS
 
 
-def cautions(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
+def cautions(results: Results, summary: Summary) -> Iterator[str]:
     yield from _rescaling(results)
     for label, method in results.methods.items():
         yield from _runs_left_out(label, method)
@@ -55,7 +55,7 @@ def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
             )
 
 
-def _missing_transfer(results: Results, label: str, entry: Mapping[str, Any]) -> Iterator[str]:
+def _missing_transfer(results: Results, label: str, entry: MethodEntry) -> Iterator[str]:
     seeds_by_reason = defaultdict(list)
     for run in results.methods[label].finished:
         if run.record.reference and entry["fwt"]["per_seed"][str(run.record.seed)] is None:
@@ -74,7 +74,7 @@ def _why_no_transfer(results: Results, run: Run) -> str:
     return f"every task has fewer than two evaluations or is solved from the start by {name}"
 
 
-def _comparisons(results: Results, summary: Mapping[str, Any]) -> Iterator[str]:
+def _comparisons(results: Results, summary: Summary) -> Iterator[str]:
     against = summary["against"]
     if against not in results.methods:
         yield f"This folder has no {against} run, so it has no paired tests."

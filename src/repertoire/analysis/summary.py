@@ -2,19 +2,25 @@
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
 
 from repertoire.analysis import metrics
 from repertoire.analysis.cautions import cautions
 from repertoire.analysis.results import MethodRuns, Results, Run
+from repertoire.analysis.schema import (
+    Comparisons,
+    Estimate,
+    MethodEntry,
+    Metric,
+    PairedTest,
+    Summary,
+    TaskEntry,
+    UnfinishedRun,
+)
 from repertoire.analysis.statistics import bootstrap_interval, compare
 
 FORMAT = 1
 
-Summary = dict[str, Any]
-BySeed = Mapping[str, float | None]
-
-COMPARED = (
+COMPARED: tuple[Metric, ...] = (
     "auc",
     "fwt",
     "fgt",
@@ -25,53 +31,35 @@ COMPARED = (
 )
 
 
-class _Measures(NamedTuple):
-    """One finished run's values, NaN where undefined. The names are the summary's keys."""
-
-    auc: float
-    fwt: float
-    fgt: float
-    final: float
-    final_return: float
-    early_auc: float
-    steps_to_first_reward: float
-    steps_to_first_positive_evaluation: float
-    seconds: float
-    stored_bytes_per_task: float
-
-
 def summarise(results: Results, against: str | None = None) -> Summary:
     default = "amsc" if "amsc" in results.methods else next(iter(results.methods))
     against = against or default
     leading = results.methods.get(against, results.methods[default]).record
     methods = {label: _entry(results, method) for label, method in results.methods.items()}
     records = [run.record for run in results.runs.values()]
-    summary = {
-        "format": FORMAT,
-        "curriculum": leading.curriculum,
-        "tasks": [task.name for task in leading.protocol.tasks],
-        "rescaled": {task: list(bounds) for task, bounds in results.rescaled.items()},
-        "methods": methods,
-        "against": against,
-        "comparisons": {
-            label: {
-                key: _comparison(methods[label][key], methods[against][key]) for key in COMPARED
-            }
-            for label, method in results.methods.items()
-            if label != against == leading.label and method.record.protocol == leading.protocol
-        },
-        "unfinished": [
-            {"label": run.label, "seed": run.seed}
-            | {"status": run.outcome.status, "error": run.outcome.error}
+    summary = Summary(
+        format=FORMAT,
+        curriculum=leading.curriculum,
+        tasks=[task.name for task in leading.protocol.tasks],
+        rescaled={task: list(bounds) for task, bounds in results.rescaled.items()},
+        methods=methods,
+        against=against,
+        comparisons=_comparisons(results, methods, against),
+        unfinished=[
+            UnfinishedRun(
+                label=run.label, seed=run.seed, status=run.outcome.status, error=run.outcome.error
+            )
             for run in records
             if run.outcome.status != "finished"
         ],
-        "notices": list(dict.fromkeys(text for run in records for text in run.outcome.notices)),
-    }
-    return summary | {"warnings": list(cautions(results, summary))}
+        notices=list(dict.fromkeys(text for run in records for text in run.outcome.notices)),
+        warnings=[],
+    )
+    summary["warnings"] = list(cautions(results, summary))
+    return summary
 
 
-def estimate(per_seed: BySeed) -> dict[str, Any]:
+def estimate(per_seed: Mapping[str, float | None]) -> Estimate:
     """The mean and interval over the seeds that have a value."""
     values = [value for value in per_seed.values() if value is not None]
     interval = bootstrap_interval(values)
@@ -86,29 +74,39 @@ def _defined(value: float) -> float | None:
     return None if math.isnan(value) else value
 
 
-def _entry(results: Results, method: MethodRuns) -> dict[str, Any]:
+def _entry(results: Results, method: MethodRuns) -> MethodEntry:
     runs = {str(run.record.seed): run for run in method.finished}
     transfers = {seed: _transfer(run, results.reference(run)) for seed, run in runs.items()}
     measures = {seed: _measure(run, fwt=transfers[seed][0]) for seed, run in runs.items()}
-    per_task: dict[str, Any] = {
-        task.name: {"auc": {}, "final": {}, "final_return": {}} for task in method.runs[0].tasks
+    per_task = {
+        task.name: TaskEntry(auc={}, final={}, final_return={}) for task in method.runs[0].tasks
     }
     for seed, run in runs.items():
         for task in run.tasks:
             per_task[task.name]["auc"][seed] = _defined(metrics.mean(task.curve))
             per_task[task.name]["final"][seed] = _defined(task.final)
             per_task[task.name]["final_return"][seed] = _defined(task.final_return)
-    return {
-        "seeds": [run.record.seed for run in method.finished],
-        "reference": method.record.reference,
-        "caveat": method.record.caveat,
-        **{
-            key: estimate({seed: _defined(values[index]) for seed, values in measures.items()})
-            for index, key in enumerate(_Measures._fields)
-        },
-        "fwt_tasks_left_out": {seed: left_out for seed, (_, left_out) in transfers.items()},
-        "per_task": per_task,
-    }
+
+    def over_seeds(metric: Metric) -> Estimate:
+        return estimate({seed: _defined(values[metric]) for seed, values in measures.items()})
+
+    return MethodEntry(
+        seeds=[run.record.seed for run in method.finished],
+        reference=method.record.reference,
+        caveat=method.record.caveat,
+        auc=over_seeds("auc"),
+        fwt=over_seeds("fwt"),
+        fgt=over_seeds("fgt"),
+        final=over_seeds("final"),
+        final_return=over_seeds("final_return"),
+        early_auc=over_seeds("early_auc"),
+        steps_to_first_reward=over_seeds("steps_to_first_reward"),
+        steps_to_first_positive_evaluation=over_seeds("steps_to_first_positive_evaluation"),
+        seconds=over_seeds("seconds"),
+        stored_bytes_per_task=over_seeds("stored_bytes_per_task"),
+        fwt_tasks_left_out={seed: left_out for seed, (_, left_out) in transfers.items()},
+        per_task=per_task,
+    )
 
 
 def _transfer(run: Run, reference: Run | None) -> tuple[float, int | None]:
@@ -117,34 +115,56 @@ def _transfer(run: Run, reference: Run | None) -> tuple[float, int | None]:
     return metrics.forward_transfer(run.curves, reference.curves)
 
 
-def _measure(run: Run, fwt: float) -> _Measures:
+def _measure(run: Run, fwt: float) -> dict[Metric, float]:
+    """One finished run's values, NaN where undefined."""
     outcome = run.record.outcome
     finals = [task.final for task in run.tasks]
     budgets = [task.budget for task in run.tasks]
     rewards = [outcome.first_reward.get(task.name) for task in run.tasks]
     positives = [metrics.first_positive(task.steps, task.curve) for task in run.tasks]
-    return _Measures(
-        auc=metrics.auc(run.curves),
-        fwt=fwt,
-        fgt=metrics.forgetting(run.curves, finals),
-        final=metrics.mean(finals),
-        final_return=metrics.mean(task.final_return for task in run.tasks),
-        early_auc=metrics.early_auc(run.curves),
-        steps_to_first_reward=metrics.mean_wait(rewards, budgets),
-        steps_to_first_positive_evaluation=(
+    return {
+        "auc": metrics.auc(run.curves),
+        "fwt": fwt,
+        "fgt": metrics.forgetting(run.curves, finals),
+        "final": metrics.mean(finals),
+        "final_return": metrics.mean(task.final_return for task in run.tasks),
+        "early_auc": metrics.early_auc(run.curves),
+        "steps_to_first_reward": metrics.mean_wait(rewards, budgets),
+        "steps_to_first_positive_evaluation": (
             metrics.mean_wait(positives, budgets) if all(run.curves) else math.nan
         ),
-        seconds=outcome.seconds,
-        stored_bytes_per_task=outcome.stored_bytes / len(run.tasks),
-    )
+        "seconds": outcome.seconds,
+        "stored_bytes_per_task": outcome.stored_bytes / len(run.tasks),
+    }
 
 
-def _comparison(ours: Mapping[str, Any], theirs: Mapping[str, Any]) -> dict[str, Any] | None:
+def _comparisons(results: Results, entries: Mapping[str, MethodEntry], against: str) -> Comparisons:
+    """Of every other method that has the protocol of `against`."""
+    if against not in results.methods:
+        return {}
+    protocol, theirs = results.methods[against].record.protocol, entries[against]
+    return {
+        label: {metric: _paired_test(ours[metric], theirs[metric]) for metric in COMPARED}
+        for label, ours in entries.items()
+        if label != against and results.methods[label].record.protocol == protocol
+    }
+
+
+def _paired_test(ours: Estimate, theirs: Estimate) -> PairedTest | None:
     """Ours minus theirs over the seeds where both are defined; None if there are none."""
-    left, right = ours["per_seed"], theirs["per_seed"]
-    seeds = [seed for seed in left if left[seed] is not None and right.get(seed) is not None]
+    left, right = _known(ours), _known(theirs)
+    seeds = [seed for seed in left if seed in right]
     if not seeds:
         return None
     found = compare([left[seed] for seed in seeds], [right[seed] for seed in seeds])
-    interval = list(found.ci95) if found.ci95 else None
-    return found._asdict() | {"ci95": interval, "seeds": list(map(int, seeds))}
+    return PairedTest(
+        difference=found.difference,
+        ci95=list(found.ci95) if found.ci95 else None,
+        p=found.p,
+        exact=found.exact,
+        seeds=list(map(int, seeds)),
+    )
+
+
+def _known(values: Estimate) -> dict[str, float]:
+    return {seed: value for seed, value in values["per_seed"].items() if value is not None}

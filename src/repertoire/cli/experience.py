@@ -111,7 +111,8 @@ def explain(run: Path, /, *, task: str, on: str | None = None, store: Path | Non
     if not result["priors"]:
         print(f"{task} reused no prior. Its {result['measure']} is {result['all']:.3f}.")
         return
-    output.table([("Prior", "Share", "Credit"), *(list(row.values()) for row in result["priors"])])
+    rows = [(prior["name"], prior["share"], prior["credit"]) for prior in result["priors"]]
+    output.table([("Prior", "Share", "Credit"), *rows])
     print(
         f"The {result['measure']} is {result['all']:.3f} with all priors, and "
         f"{result['alone']:.3f} with the task's own scores alone."

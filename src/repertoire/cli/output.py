@@ -2,9 +2,11 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from rich.cells import cell_len
+
+from repertoire.analysis.schema import Summary
 
 
 def table(rows: Iterable[Sequence[Any]]) -> None:
@@ -34,7 +36,7 @@ def notes(texts: Iterable[str | None]) -> None:
 def summary(results: Mapping[str, Any]) -> None:
     from repertoire.reports.table import table_rows
 
-    table(table_rows(dict(results)))
+    table(table_rows(cast(Summary, results)))
     notes(results["warnings"])
 
 

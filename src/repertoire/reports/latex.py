@@ -39,8 +39,14 @@ def to_latex(table: Table) -> str:
     lines = [
         r"% Needs \usepackage{booktabs}. Means over seeds, with 95% bootstrap intervals.",
         rf"\begin{{tabular}}{{l{'c' * (len(titles) - 1)}}}",
-        *(r"\toprule", _row(spans), rules, _row(titles)),
-        *(r"\midrule", *body, r"\bottomrule", *notes),
+        r"\toprule",
+        _row(spans),
+        rules,
+        _row(titles),
+        r"\midrule",
+        *body,
+        r"\bottomrule",
+        *notes,
         r"\end{tabular}",
     ]
     return "\n".join(lines) + "\n"

@@ -2,12 +2,11 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any
 
 import jinja2
 
 from repertoire.analysis.results import MethodRuns, Results
-from repertoire.analysis.summary import Summary
+from repertoire.analysis.schema import Summary
 from repertoire.reports.figures import curves, dots, heatmaps, reuse
 from repertoire.reports.figures.drawing import Drawing
 from repertoire.reports.table import COST, EARLY, HEADLINE, RETURN, Column, Group, Table, headline
@@ -73,7 +72,7 @@ def _drawn(figures: Mapping[str, Drawing | None]) -> Figures:
     return {name: drawing for name, drawing in figures.items() if drawing}
 
 
-def _flatten(settings: Mapping[str, Any], prefix: str = "") -> dict[str, str]:
+def _flatten(settings: Mapping[str, object], prefix: str = "") -> dict[str, str]:
     flat: dict[str, str] = {}
     for key, value in settings.items():
         if isinstance(value, Mapping):

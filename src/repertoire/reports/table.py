@@ -2,16 +2,25 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-from repertoire.analysis.summary import COMPARED, Summary, estimate
+from repertoire.analysis.schema import (
+    METRICS,
+    Comparisons,
+    Estimate,
+    MethodEntry,
+    Metric,
+    PairedTest,
+    Summary,
+)
+from repertoire.analysis.summary import COMPARED, estimate
 from repertoire.runs.tables import Cell, to_csv
 
 UNDEFINED = "–"
 
 
 class Column(NamedTuple):
-    key: str
+    key: Metric
     title: str
     spec: str = ".3f"
     better: int = 1
@@ -23,7 +32,7 @@ class Column(NamedTuple):
     def interval(self, bounds: Sequence[float] | None) -> str:
         return f"[{self.number(bounds[0])}, {self.number(bounds[1])}]" if bounds else ""
 
-    def cell(self, value: Mapping[str, Any]) -> str:
+    def cell(self, value: Estimate) -> str:
         return f"{self.number(value['mean'])} {self.interval(value['ci95'])}".rstrip()
 
 
@@ -54,12 +63,26 @@ def table_rows(summary: Summary) -> list[list[str]]:
     """A header, then a row per method of `mean [low, high]`. The cells are plain text."""
     columns = headline(summary)
     noted = any(entry["caveat"] for entry in summary["methods"].values())
-    rows = [["Method", "Seeds", *(column.title for column in columns), *["Note"] * noted]]
+    header = ["Method", "Seeds"] + [column.title for column in columns]
+    rows = [[*header, "Note"] if noted else header]
     for label, entry in summary["methods"].items():
         cells = [column.cell(entry[column.key]) for column in columns]
-        note = [entry["caveat"] or ""] * noted
+        note = [entry["caveat"] or ""] if noted else []
         rows.append([label, str(len(entry["seeds"])), *cells, *note])
     return rows
+
+
+class Row(NamedTuple):
+    """One method in a group."""
+
+    seeds: Sequence[int]
+    caveat: str | None
+    values: Mapping[Metric, Estimate]
+
+    @classmethod
+    def of(cls, entry: MethodEntry) -> "Row":
+        values = {metric: entry[metric] for metric in METRICS}
+        return cls(entry["seeds"], entry["caveat"], values)
 
 
 @dataclass(frozen=True)
@@ -68,30 +91,31 @@ class Group:
 
     title: str
     columns: Sequence[Column]
-    methods: Mapping[str, Any]
+    methods: Mapping[str, Row]
     ranked: Sequence[str]
     """The methods that compete for best: those with one protocol and no caveat."""
-    comparisons: Mapping[str, Any]
+    comparisons: Comparisons
     against: str | None = None
 
     @classmethod
     def of(cls, title: str, summary: Summary, columns: Sequence[Column] = ()) -> "Group":
-        methods, comparisons, against = (summary[k] for k in ("methods", "comparisons", "against"))
+        methods = {label: Row.of(entry) for label, entry in summary["methods"].items()}
+        comparisons, against = summary["comparisons"], summary["against"]
         ranked = [
             label
-            for label, entry in methods.items()
-            if (label == against or label in comparisons) and not entry["caveat"]
+            for label, row in methods.items()
+            if (label == against or label in comparisons) and not row.caveat
         ]
         return cls(title, columns or headline(summary), methods, ranked, comparisons, against)
 
     def seeds(self, label: str) -> int:
-        return len(self.methods[label]["seeds"]) if label in self.methods else 0
+        return len(self.methods[label].seeds) if label in self.methods else 0
 
-    def value(self, label: str, column: Column) -> Mapping[str, Any]:
-        return self.methods[label][column.key] if label in self.methods else estimate({})
+    def value(self, label: str, column: Column) -> Estimate:
+        return self.methods[label].values[column.key] if label in self.methods else estimate({})
 
-    def test(self, label: str, column: Column) -> Mapping[str, Any]:
-        return self.comparisons.get(label, {}).get(column.key) or {}
+    def test(self, label: str, column: Column) -> PairedTest | None:
+        return self.comparisons.get(label, {}).get(column.key)
 
     def is_best(self, label: str, column: Column) -> bool:
         """Whether no rival's printed mean is better, and some rival's is worse."""
@@ -120,14 +144,16 @@ class Table:
         """Every method's label, with its caveats in any curriculum or an empty string."""
         found: dict[str, dict[str, None]] = {}
         for group in self.groups:
-            for label, entry in group.methods.items():
-                found.setdefault(label, {})[entry["caveat"] or ""] = None
+            for label, row in group.methods.items():
+                found.setdefault(label, {})[row.caveat or ""] = None
         return {label: " ".join(filter(None, texts)) for label, texts in found.items()}
 
     def csv(self) -> str:
         """Unrounded numbers, with an empty cell for an undefined one."""
         rows = [self._csv_row(label, caveat) for label, caveat in self.caveats.items()]
-        return to_csv([[name for name, _ in rows[0]], *([cell for _, cell in row] for row in rows)])
+        header = [name for name, _ in rows[0]]
+        body = [[cell for _, cell in row] for row in rows]
+        return to_csv([header, *body])
 
     def _csv_row(self, label: str, caveat: str) -> list[tuple[str, Cell]]:
         row: list[tuple[str, Cell]] = [("method", label)]
@@ -139,7 +165,8 @@ class Table:
                 low, high = value["ci95"] or (None, None)
                 row += [(name, value["mean"]), (f"{name}_low", low), (f"{name}_high", high)]
                 if group.against and column.key in COMPARED:
-                    row.append((f"{name}_p", group.test(label, column).get("p")))
+                    test = group.test(label, column)
+                    row.append((f"{name}_p", test["p"] if test else None))
         return [*row, ("caveat", caveat)]
 
 
@@ -148,16 +175,21 @@ def _average(groups: Sequence[Group]) -> Group:
     methods = {}
     for label in groups[0].methods:
         if all(label in group.methods for group in groups):
-            entries = [group.methods[label] for group in groups]
-            seeds = sorted(set.intersection(*(set(entry["seeds"]) for entry in entries)))
-            methods[label] = {"seeds": seeds, "caveat": None} | {
-                key: estimate({str(seed): _seed_mean(entries, key, str(seed)) for seed in seeds})
-                for key, *_ in HEADLINE
-            }
+            methods[label] = _mean_row([group.methods[label] for group in groups])
     ranked = [label for label in methods if all(label in group.ranked for group in groups)]
     return Group("Average", HEADLINE, methods, ranked, {})
 
 
-def _seed_mean(entries: Sequence[Mapping[str, Any]], key: str, seed: str) -> float | None:
-    values = [entry[key]["per_seed"][seed] for entry in entries]
-    return None if None in values else sum(values) / len(values)
+def _mean_row(rows: Sequence[Row]) -> Row:
+    seeds = [seed for seed in sorted(rows[0].seeds) if all(seed in row.seeds for row in rows)]
+    values = {
+        metric: estimate({str(seed): _seed_mean(rows, metric, str(seed)) for seed in seeds})
+        for metric in METRICS
+    }
+    return Row(seeds, None, values)
+
+
+def _seed_mean(rows: Sequence[Row], metric: Metric, seed: str) -> float | None:
+    values = [row.values[metric]["per_seed"][seed] for row in rows]
+    known = [value for value in values if value is not None]
+    return sum(known) / len(known) if len(known) == len(values) else None

@@ -6,7 +6,8 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repertoire.analysis.results import load
-from repertoire.analysis.summary import Summary, summarise
+from repertoire.analysis.schema import Summary
+from repertoire.analysis.summary import summarise
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.files import write_atomically, write_json
 from repertoire.reports.figures.drawing import Drawing

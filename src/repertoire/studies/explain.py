@@ -3,7 +3,7 @@
 import dataclasses
 import os
 from pathlib import Path
-from typing import Any
+from typing import Literal, TypedDict
 
 import numpy as np
 
@@ -22,13 +22,36 @@ from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
 from repertoire.tasks.profile import survey
 
 
+class PriorCredit(TypedDict):
+    name: str
+    share: float
+    credit: float
+
+
+class Explanation(TypedDict):
+    measure: Literal["score", "return"]
+    alone: float
+    all: float
+    priors: list[PriorCredit]
+
+
+class _Blend(TypedDict):
+    """What a library's notes say of how a mask was made."""
+
+    shares: dict[str, dict[str, float]]
+    """By layer, or under `all` for every layer, each source's share."""
+    sources: dict[str, str]
+    """The checksum that each source's policy had."""
+    normalised: bool
+
+
 def explain(
     run: str | os.PathLike[str],
     task: str,
     *,
     on: CurriculumSource | None = None,
     store: str | os.PathLike[str] | None = None,
-) -> dict[str, Any]:
+) -> Explanation:
     """Credit each prior in a task's stored mask, by evaluating the mask with subsets of them.
 
     `run` is one seed's folder. `on` supplies the task, if only a script can build it. With a
@@ -79,7 +102,7 @@ def _seed_folder(path: Path) -> RunFolder:
 
 
 def _terms(
-    library: Library, blend: dict[str, Any], mask: Mask
+    library: Library, blend: _Blend, mask: Mask
 ) -> tuple[dict[str, float], dict[str, Layers]]:
     """Each source's mean share, and what it added to the mask's scores."""
     layers = {n: blend["shares"].get(n) or blend["shares"].get("all", {}) for n in mask.scores}

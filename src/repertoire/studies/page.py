@@ -1,14 +1,13 @@
 """What the pages of `retain`, `transfer` and `sweep` are made of."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple
 
 from repertoire.reports.figures.drawing import Drawing
 from repertoire.reports.figures.panels import WIDTH, Panel, padded
 from repertoire.reports.page import template
 from repertoire.reports.table import UNDEFINED
 
-Study = Mapping[str, Any]
 Rows = list[list[str]]
 
 
@@ -30,8 +29,9 @@ def plot(xs: Sequence[float], ys: Sequence[float], across: str, up: str) -> Pane
     return panel
 
 
-def study_page(title: str, finding: str, study: Study, sections: Sequence[Section]) -> str:
-    warnings = study.get("warnings", [])
+def study_page(
+    title: str, finding: str, sections: Sequence[Section], warnings: Sequence[str] = ()
+) -> str:
     return template("study.html").render(
         title=title, finding=finding, warnings=warnings, sections=sections
     )

@@ -3,7 +3,7 @@
 import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import TypedDict
 
 import numpy as np
 
@@ -17,6 +17,19 @@ from repertoire.tasks.episodes import play
 
 SELECTIONS = ("lowest", "random", "highest")
 _EPISODES = 3
+
+# `return` is a keyword, so this cannot be written as a class.
+Perturbation = TypedDict(
+    "Perturbation",
+    {
+        "selection": str,
+        "fraction": float,
+        "scale": float,
+        "gates": float,
+        "actions": float,
+        "return": float,
+    },
+)
 
 
 def perturbed(
@@ -47,7 +60,7 @@ def perturb(
     library: LibrarySource,
     fractions: Iterable[float] = (0.1, 0.25, 0.5),
     scales: Iterable[float] = (0.01, 0.05, 0.1, 0.25, 0.5, 1.0),
-) -> list[dict[str, Any]]:
+) -> list[Perturbation]:
     """Add noise to the lowest, random or highest scores of every stored mask.
 
     Each row gives, as means over tasks, the share of those `gates` that changed, the share of the
@@ -60,20 +73,35 @@ def perturb(
     if not opened.tasks or not all(isinstance(opened.stored(t), Mask) for t in opened.tasks):
         raise InputError(f"This needs masks with their full scores, which {opened.name} lacks.")
     means = np.mean([_effects(opened, task, cases) for task in opened.tasks], axis=0).tolist()
-    keys = "selection", "fraction", "scale", "gates", "actions", "return"
-    return [dict(zip(keys, (*c, *m), strict=True)) for c, m in zip(cases, means, strict=True)]
+    return [
+        {
+            "selection": selection,
+            "fraction": fraction,
+            "scale": scale,
+            "gates": gates,
+            "actions": actions,
+            "return": change,
+        }
+        for (selection, fraction, scale), (gates, actions, change) in zip(cases, means, strict=True)
+    ]
 
 
-def _effects(library: Library, name: str, cases: Sequence[tuple[str, float, float]]) -> list[Any]:
-    task, trial, mask = rebuild(library, name), library.entry(name).trial, library.stored(name)
+def _effects(
+    library: Library, name: str, cases: Sequence[tuple[str, float, float]]
+) -> list[list[float]]:
+    """For each case, the shares of gates and of actions that changed, and the change in return."""
+    task = rebuild(library, name)
+    trial, mask = library.entry(name).trial, library.stored(name)
     assert isinstance(mask, Mask)
     acting = library.details(name).adapter, library.manifest.squashes
-    seeds, original = evaluation_seeds(trial.seed, name, _EPISODES), _Watched(mask, *acting)
+    seeds = evaluation_seeds(trial.seed, name, _EPISODES)
+    original = _Watched(mask, *acting)
     before = play(task, original, seeds, trial.max_steps).returns.mean()
     states = np.unique(np.concatenate(original.seen), axis=0)
     actions, effects = original.act(states), []
     for case in cases:
-        rng, scores, flips = stream(trial.seed, "perturb", name), dict(mask.scores), []
+        rng = stream(trial.seed, "perturb", name)
+        scores, flips = dict(mask.scores), []
         for layer in sorted(scores.keys() - {"value", "log_std"}):
             scores[layer], chosen = perturbed(mask.scores[layer], *case, rng)
             flips.append(((scores[layer] > 0) != (mask.scores[layer] > 0)).flat[chosen])

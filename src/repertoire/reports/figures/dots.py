@@ -1,16 +1,34 @@
 """Figures that set the methods' means and intervals side by side."""
 
-from collections.abc import Mapping, Sequence
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence
+from typing import NamedTuple
 
+from repertoire.analysis.schema import Estimate, MethodEntry, Metric
 from repertoire.reports.figures.drawing import BLUE, GREY, PALE_BLUE, Dot, Drawing, Line, Text
 from repertoire.reports.figures.panels import WIDTH, Panel, label_room, padded
 from repertoire.reports.table import Column
 
-Entries = Mapping[str, Mapping[str, Any]]
+Entries = Mapping[str, MethodEntry]
 """A summary's `methods`."""
 
 _ROW = 22
+
+
+class _Spread(NamedTuple):
+    mean: float
+    bounds: Sequence[float]
+    """Of the interval; empty for one seed."""
+
+    @classmethod
+    def of(cls, value: Estimate) -> "_Spread | None":
+        return None if value["mean"] is None else cls(value["mean"], value["ci95"] or ())
+
+
+def _axis(spreads: Iterable[_Spread]) -> tuple[float, float]:
+    values = [0.0]
+    for spread in spreads:
+        values += [spread.mean, *spread.bounds]
+    return padded(values)
 
 
 def seed_dots(methods: Entries, columns: Sequence[Column]) -> Drawing | None:
@@ -43,17 +61,15 @@ def seed_dots(methods: Entries, columns: Sequence[Column]) -> Drawing | None:
 
 def transfer_against_forgetting(methods: Entries) -> Drawing | None:
     """Labels stand in a column, tied to their points, because methods often coincide."""
-    points = {
-        label: (entry["fgt"], entry["fwt"])
-        for label, entry in methods.items()
-        if entry["fgt"]["mean"] is not None and entry["fwt"]["mean"] is not None
-    }
+    points = {}
+    for label, entry in methods.items():
+        fgt, fwt = _Spread.of(entry["fgt"]), _Spread.of(entry["fwt"])
+        if fgt and fwt:
+            points[label] = fgt, fwt
     if not points:
         return None
-    xs, ys = (
-        padded([0, *(x for value in axis for x in (value["mean"], *(value["ci95"] or ())))])
-        for axis in zip(*points.values(), strict=True)
-    )
+    xs = _axis(fgt for fgt, _ in points.values())
+    ys = _axis(fwt for _, fwt in points.values())
     spacing, room = 16, label_room(points, 300)
     height = max(260, 22 * len(points))
     drawing = Drawing(710 + room, height + 52)
@@ -62,20 +78,20 @@ def transfer_against_forgetting(methods: Entries) -> Drawing | None:
     panel.y_axis("Forward transfer (FWT)")
 
     level, dots = float(panel.top - spacing), []
-    for rank, label in enumerate(sorted(points, key=lambda label: -points[label][1]["mean"])):
+    for rank, label in enumerate(sorted(points, key=lambda label: -points[label][1].mean)):
         fgt, fwt = points[label]
-        at = panel.at(fgt["mean"], fwt["mean"])
+        at = panel.at(fgt.mean, fwt.mean)
         lowest = panel.bottom - spacing * (len(points) - 1 - rank)
         level = min(max(at[1], level + spacing), lowest)
         leader = Line([at, (650, at[1]), (694, level)], GREY, 0.5)
         drawing.add(leader, Text((700, level), label, room=room))
-        panel.line([(bound, fwt["mean"]) for bound in fgt["ci95"] or ()], PALE_BLUE, 3)
-        panel.line([(fgt["mean"], bound) for bound in fwt["ci95"] or ()], PALE_BLUE, 3)
+        panel.line([(bound, fwt.mean) for bound in fgt.bounds], PALE_BLUE, 3)
+        panel.line([(fgt.mean, bound) for bound in fwt.bounds], PALE_BLUE, 3)
         dots.append(Dot(at, BLUE, 4))
     drawing.add(*dots)
     return drawing
 
 
-def _seed_values(methods: Entries, key: str) -> list[float]:
+def _seed_values(methods: Entries, key: Metric) -> list[float]:
     values = (value for entry in methods.values() for value in entry[key]["per_seed"].values())
     return [value for value in values if value is not None]

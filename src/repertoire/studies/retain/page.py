@@ -1,17 +1,17 @@
 """What `repertoire retain` shows, in a terminal and on its page."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
 from repertoire.reports.figures.drawing import BLUE, GREEN, GREY, ORANGE, Dot, Drawing
 from repertoire.reports.figures.heatmaps import heatmaps
 from repertoire.reports.figures.panels import legend, task_grid
-from repertoire.studies.page import Rows, Section, Study, number, plot, study_page
+from repertoire.studies.page import Rows, Section, number, plot, study_page
+from repertoire.studies.retain.schema import Duration, Pairs, RetainStudy
 
 
-def retain_rows(study: Study) -> Rows:
+def retain_rows(study: RetainStudy) -> Rows:
     header = "Steps, Updates, Agent, ALE, Transient, TE, Gain, Instability, Critical steps"
     rows = [header.split(", ")]
     for duration in study["durations"]:
@@ -19,16 +19,17 @@ def retain_rows(study: Study) -> Rows:
             row = [f"{duration['steps']:,.0f}", f"{duration['updates']:,.0f}", label]
             row += [number(agent["lifelong_error"]), number(agent["transient_error"], "z,.0f")]
             if efficiency := agent.get("transfer_efficiency"):
-                interval = efficiency["ci95"] and " [{:z.3f}, {:z.3f}]".format(*efficiency["ci95"])
+                bounds = efficiency["ci95"]
+                interval = f" [{number(bounds[0])}, {number(bounds[1])}]" if bounds else ""
                 critical = agent["critical_duration"]
-                row += [number(efficiency["mean"]) + (interval or "")]
+                row += [number(efficiency["mean"]) + interval]
                 row += [number(agent["gain"], "z,.0f"), number(agent["instability"])]
                 row += ["never" if critical is None else f"{critical:,.0f}"]
             rows.append(row + [""] * (len(rows[0]) - len(row)))
     return rows
 
 
-def retain_page(study: Study) -> str:
+def retain_page(study: RetainStudy) -> str:
     longest, names = study["durations"][-1], study["tasks"]
     agents = longest["agents"]
     retaining = {label: agent for label, agent in agents.items() if "per_task" in agent}
@@ -52,16 +53,19 @@ def retain_page(study: Study) -> str:
         note = "Measured for jtl, and predicted from the longest duration's gain and instability."
         sections.append(Section("Against task duration", note, None, _crossing(study["durations"])))
     if pairs := study.get("pairs"):
-        maps = {"Interference": pairs["interference"], "Raw gap": pairs["gaps"]}
-        cells = {title: _cells(names, matrix) for title, matrix in maps.items()}
-        drawing = heatmaps(cells, names, names, "Task evaluated", "Partner", maps)
+        cells = {
+            "Interference": _cells(names, pairs["interference"]),
+            "Raw gap": _cells(names, pairs["gaps"]),
+        }
+        drawing = heatmaps(cells, names, names, "Task evaluated", "Partner", cells)
         sections.append(
             Section("Pairwise interference", " ".join(pair_lines(pairs)), None, drawing)
         )
-    return study_page(f"Retain or adapt: {study['curriculum']}", study["advice"], study, sections)
+    title = f"Retain or adapt: {study['curriculum']}"
+    return study_page(title, study["advice"], sections, study["warnings"])
 
 
-def pair_lines(pairs: Study) -> list[str]:
+def pair_lines(pairs: Pairs) -> list[str]:
     asymmetry = pairs["asymmetry"]
     return [
         "Positive interference means that the partner hurts.",
@@ -73,7 +77,9 @@ def pair_lines(pairs: Study) -> list[str]:
     ]
 
 
-def _cells(names: Sequence[str], matrix: Sequence[Sequence[Any]]) -> dict[tuple[str, str], float]:
+def _cells(
+    names: Sequence[str], matrix: Sequence[Sequence[float | None]]
+) -> dict[tuple[str, str], float]:
     return {
         (names[row], names[column]): value
         for row, values in enumerate(matrix)
@@ -82,7 +88,7 @@ def _cells(names: Sequence[str], matrix: Sequence[Sequence[Any]]) -> dict[tuple[
     }
 
 
-def _errors(study: Study) -> Drawing:
+def _errors(study: RetainStudy) -> Drawing:
     agents = study["durations"][-1]["agents"]
     colours = dict(zip(agents, (GREY, BLUE, GREEN), strict=False))
     panels = task_grid(study["tasks"], above=22)
@@ -96,10 +102,11 @@ def _errors(study: Study) -> Drawing:
     return panels[0].drawing
 
 
-def _crossing(durations: Sequence[Study]) -> Drawing:
+def _crossing(durations: Sequence[Duration]) -> Drawing:
     joint = durations[-1]["agents"]["jtl"]
     steps = [duration["steps"] for duration in durations]
-    measured = [duration["agents"]["jtl"]["transfer_efficiency"]["mean"] for duration in durations]
+    efficiencies = [duration["agents"]["jtl"]["transfer_efficiency"] for duration in durations]
+    measured = [efficiency["mean"] or 0.0 for efficiency in efficiencies]
     critical = joint["critical_duration"]
     shown = [critical] if critical and critical < 10 * steps[-1] else []
     grid = np.linspace(min(steps + shown), max(steps + shown), 100)

@@ -18,6 +18,7 @@ from repertoire.planning.arguments import Seeds, parse_seeds
 from repertoire.planning.plan import Planner
 from repertoire.studies.retain import summary as retain_summary
 from repertoire.studies.retain.page import retain_page
+from repertoire.studies.retain.schema import RetainStudy
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import CurriculumSource, curriculum_yaml, load_curriculum
 from repertoire.training.job import Job
@@ -37,7 +38,7 @@ def retain(
     settings: Mapping[str, Any] | None = None,
     jobs: int | None = None,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> RetainStudy:
     """Train `itl`, `jtl` and `window`, and say whether retaining or starting afresh does better.
 
     `durations` are budgets per task to compare, in steps; by default the curriculum's own. With
@@ -74,7 +75,7 @@ def retain(
         results = load(folder / f"steps-{steps}")
         measured.append(retain_summary.at_duration(results, labels, seeds))
     specialists = [job for job in longest if job.record.label == "itl"]
-    study = {
+    study: RetainStudy = {
         "format": retain_summary.FORMAT,
         "curriculum": loaded.name,
         "tasks": names,
@@ -112,7 +113,8 @@ def _cross_error(job: Job, results: Results) -> float | None:
     kept = read_versioned_json(path, 1) if path.exists() else {}
     if kept.get("library") != library.manifest.checksum:
         rows = evaluate(library, on=Curriculum([each.task for each in job.tasks]))
-        write_json(path, kept := {"format": 1, "library": library.manifest.checksum, "rows": rows})
+        kept = {"format": 1, "library": library.manifest.checksum, "rows": rows}
+        write_json(path, kept)
     return mean_or_none(
         1 - retain_summary.score_of(results, row["task"], row["score"], row["return"])
         for row in kept["rows"]

@@ -13,9 +13,9 @@ from repertoire.analysis.summary import estimate
 from repertoire.runs.folder import RunFolder
 from repertoire.studies.retain import ordering, retention
 from repertoire.studies.retain.retention import Balance
+from repertoire.studies.retain.schema import AgentEntry, Duration, Errors, Pairs
 
 FORMAT = 1
-Errors = list[list[float]]
 
 
 def errors_of(run: Run) -> Errors:
@@ -34,12 +34,12 @@ def score_of(results: Results, task: str, score: float | None, mean_return: floa
     return float(np.clip(metrics.rescale(mean_return, *results.rescaled[task]), 0, 1))
 
 
-def at_duration(results: Results, labels: Sequence[str], seeds: Sequence[int]) -> dict[str, Any]:
+def at_duration(results: Results, labels: Sequence[str], seeds: Sequence[int]) -> Duration:
     """Every agent at one task duration. The first of `labels` is the independent one."""
     first = results.runs[labels[0], seeds[0]]
     duration = float(np.mean([task.budget for task in first.tasks]))
     alone = mean_errors(results, labels[0], seeds)
-    agents: dict[str, dict[str, Any]] = {}
+    agents: dict[str, AgentEntry] = {}
     for label in labels:
         errors = mean_errors(results, label, seeds)
         agents[label] = {
@@ -81,10 +81,11 @@ def _updates_per_step(learner: Mapping[str, Any]) -> float:
     return learner["epochs"] / learner["minibatch"]
 
 
-def advice(duration: Mapping[str, Any]) -> str:
+def advice(duration: Duration) -> str:
     joint = duration["agents"]["jtl"]
     efficiency, critical = joint["transfer_efficiency"], joint["critical_duration"]
-    mean, (low, high) = efficiency["mean"], efficiency["ci95"] or (efficiency["mean"],) * 2
+    mean = efficiency["mean"] or 0.0
+    low, high = efficiency["ci95"] or (mean, mean)
     if low <= 0 <= high:
         return "These runs show no clear difference between retaining and starting afresh."
     if mean > 0:
@@ -94,7 +95,7 @@ def advice(duration: Mapping[str, Any]) -> str:
     return f"Start each task afresh: retaining raises the lifelong error by {-mean:.2f}{limit}."
 
 
-def warnings(durations: Iterable[Mapping[str, Any]], seeds: Sequence[int]) -> list[str]:
+def warnings(durations: Iterable[Duration], seeds: Sequence[int]) -> list[str]:
     found = [
         f"At {duration['steps']:,.0f} steps a task, {label} had not converged, so its floor, the "
         "Instability and the Critical Task Duration are rough."
@@ -102,12 +103,14 @@ def warnings(durations: Iterable[Mapping[str, Any]], seeds: Sequence[int]) -> li
         for label, agent in duration["agents"].items()
         if not agent["converged"]
     ]
-    return found + ["One seed gives no interval. Add more with --seeds."] * (len(seeds) == 1)
+    if len(seeds) == 1:
+        found.append("One seed gives no interval. Add more with --seeds.")
+    return found
 
 
 def pairwise(
     results: Results, seeds: Sequence[int], pairs: Mapping[tuple[int, int], Path]
-) -> dict[str, Any]:
+) -> Pairs:
     """`pairs` gives the output folder in which two tasks, by number, were trained together."""
     names = [task.name for task in results.runs["itl", seeds[0]].tasks]
     alone = 1 - np.array([retention.floor(c) for c in mean_errors(results, "itl", seeds)])
@@ -117,18 +120,19 @@ def pairwise(
         for task, partner in (pair, pair[::-1]):
             curves = (
                 [
-                    score_of(results, *row[2:])
+                    score_of(results, row.task, row.score, row.mean_return)
                     for row in table
                     if row.step and row.task == names[task]
                 ]
                 for table in tables
             )
             gaps[task, partner] = alone[task] - np.mean([retention.floor(c) for c in curves])
-    order, (difference, opposed) = ordering.best_order(gaps, alone), ordering.asymmetry(gaps)
-    shares = ordering.interference(gaps, alone)
+    order = ordering.best_order(gaps, alone)
+    difference, opposed = ordering.asymmetry(gaps)
+    shares = ordering.interference(gaps, alone).tolist()
     return {
         "gaps": gaps.tolist(),
-        "interference": np.where(np.isnan(shares), None, shares).tolist(),  # type: ignore[call-overload]
+        "interference": [[None if math.isnan(each) else each for each in row] for row in shares],
         "asymmetry": {"mean_difference": difference, "opposite_signs": opposed},
         "order": [names[task] for task in order],
         "predicted_cost": ordering.cost(gaps, order),

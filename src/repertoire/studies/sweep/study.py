@@ -15,7 +15,7 @@ from repertoire.planning.arguments import Choice, Methods, Seeds, parse_methods,
 from repertoire.planning.plan import Planner, method_class
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.studies.sweep import sensitivity
-from repertoire.studies.sweep.sensitivity import Combination
+from repertoire.studies.sweep.sensitivity import Combination, SweepStudy
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
 from repertoire.training.job import Job
 
@@ -24,7 +24,7 @@ MAX_RUNS = 2000
 
 def sweep(
     curriculum: CurriculumSource,
-    grid: Mapping[str, Iterable[Any]],
+    grid: Mapping[str, Iterable[object]],
     method: Methods = "amsc",
     seeds: Seeds = 86,
     *,
@@ -35,7 +35,7 @@ def sweep(
     reference: bool = True,
     ray: str | None = None,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> SweepStudy:
     """Train each method on each seed at every combination of the values in `grid`.
 
     Learner and method settings become part of a method's label, so runs with the same learner
@@ -84,7 +84,7 @@ def sweep(
     return study
 
 
-def _text(value: Any) -> str:
+def _text(value: object) -> str:
     return value if isinstance(value, str) else json.dumps(value, separators=(",", ":"))
 
 

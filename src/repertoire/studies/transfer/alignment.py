@@ -1,19 +1,16 @@
 """How well similarity and retrieval agree with measured transfer (Nath et al. 2026, H.3)."""
 
 import itertools
-from collections.abc import Mapping, Sequence, Set
-from typing import Any
+from collections.abc import Iterable, Mapping, Sequence, Set
 
 import numpy as np
 
 from repertoire.analysis.statistics import mean_or_none
 from repertoire.runs.tables import RetrievalRow
-
-Matrix = Mapping[str, Mapping[str, float]]
-"""By target, then source."""
+from repertoire.studies.transfer.schema import Agreement, Correlation, Matrix, RetrievalQuality
 
 
-def correlation(similarity: Matrix, transfer: Matrix) -> dict[str, Any]:
+def correlation(similarity: Matrix, transfer: Matrix) -> Correlation:
     from scipy import stats
 
     pairs = [(x, transfer[t][s]) for t, row in similarity.items() for s, x in row.items()]
@@ -24,7 +21,7 @@ def correlation(similarity: Matrix, transfer: Matrix) -> dict[str, Any]:
     return {"pairs": len(pairs), "pearson": float(pearson), "spearman": float(spearman)}
 
 
-def agreement(support: Set[str], transfer: Mapping[str, float]) -> dict[str, float | None]:
+def agreement(support: Set[str], transfer: Mapping[str, float]) -> Agreement:
     """Of one retrieval. Recall is the share of all positive transfer that it found."""
     gains = {source: max(value, 0) for source, value in transfer.items()}
     total = sum(gains.values())
@@ -39,28 +36,35 @@ def jaccard(first: Set[str], second: Set[str]) -> float:
     return len(first & second) / len(first | second)
 
 
-def retrieval_quality(runs: Sequence[Sequence[RetrievalRow]], transfer: Matrix) -> dict[str, Any]:
+def retrieval_quality(runs: Sequence[Sequence[RetrievalRow]], transfer: Matrix) -> RetrievalQuality:
     """Means over seeds and over the tasks that had at least two sources to choose from."""
     histories = [
-        (
-            task,
-            [
-                {r.source for r in event if r.weight > 0}
-                for _, event in itertools.groupby(rows, lambda r: r.step)
-            ],
-        )
+        (task, _supports(rows))
         for run in runs
         for task, rows in itertools.groupby(run, lambda row: row.task)
         if len(transfer[task]) > 1
     ]
-    quality: dict[str, Any] = {}
-    for when, index in (("first", 0), ("last", -1)):
-        found = [agreement(supports[index], transfer[task]) for task, supports in histories]
-        keys = "precision", "recall", "best_included"
-        quality[when] = {key: mean_or_none(each[key] for each in found) for key in keys}
     steps = (pair for _, supports in histories for pair in itertools.pairwise(supports))
-    quality["stability"] = {
-        "consecutive": mean_or_none(itertools.starmap(jaccard, steps)),
-        "first_to_last": mean_or_none(jaccard(s[0], s[-1]) for _, s in histories),
+    ends = ((supports[0], supports[-1]) for _, supports in histories)
+    return {
+        "first": _mean([agreement(supports[0], transfer[task]) for task, supports in histories]),
+        "last": _mean([agreement(supports[-1], transfer[task]) for task, supports in histories]),
+        "stability": {
+            "consecutive": mean_or_none(itertools.starmap(jaccard, steps)),
+            "first_to_last": mean_or_none(itertools.starmap(jaccard, ends)),
+        },
     }
-    return quality
+
+
+def _supports(rows: Iterable[RetrievalRow]) -> list[set[str]]:
+    """The sources that each of a task's retrievals chose."""
+    retrievals = itertools.groupby(rows, lambda row: row.step)
+    return [{row.source for row in retrieval if row.weight > 0} for _, retrieval in retrievals]
+
+
+def _mean(found: Sequence[Agreement]) -> Agreement:
+    return {
+        "precision": mean_or_none(each["precision"] for each in found),
+        "recall": mean_or_none(each["recall"] for each in found),
+        "best_included": mean_or_none(each["best_included"] for each in found),
+    }

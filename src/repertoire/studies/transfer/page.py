@@ -1,20 +1,21 @@
 """What `repertoire transfer` shows, in a terminal and on its page."""
 
 from repertoire.reports.figures.drawing import BLUE, Dot
-from repertoire.reports.figures.heatmaps import heatmaps
-from repertoire.studies.page import Rows, Section, Study, number, plot, study_page
+from repertoire.reports.figures.heatmaps import Cells, heatmaps
+from repertoire.studies.page import Rows, Section, number, plot, study_page
+from repertoire.studies.transfer.schema import Matrix, TransferStudy
 
 
-def transfer_rows(study: Study) -> Rows:
-    titles = {"precision": "Precision", "recall": "Recall", "best_included": "Best source included"}
-    rows = [["Retrieval", *titles.values()]]
-    return rows + [
-        [when, *(number(study["retrieval"][when][key]) for key in titles)]
-        for when in ("first", "last")
-    ]
+def transfer_rows(study: TransferStudy) -> Rows:
+    rows = [["Retrieval", "Precision", "Recall", "Best source included"]]
+    for when in ("first", "last"):
+        found = study["retrieval"][when]
+        values = found["precision"], found["recall"], found["best_included"]
+        rows.append([when, *map(number, values)])
+    return rows
 
 
-def transfer_lines(study: Study) -> list[str]:
+def transfer_lines(study: TransferStudy) -> list[str]:
     found, stability = study["correlation"], study["retrieval"]["stability"]
     return [
         f"Similarity against transfer over {found['pairs']} pairs: Pearson "
@@ -24,12 +25,10 @@ def transfer_lines(study: Study) -> list[str]:
     ]
 
 
-def transfer_page(study: Study) -> str:
-    names, (correlation, stability) = study["tasks"], transfer_lines(study)
-    maps = {
-        key.title(): {(t, s): v for t, row in study[key].items() for s, v in row.items()}
-        for key in ("transfer", "similarity")
-    }
+def transfer_page(study: TransferStudy) -> str:
+    names = study["tasks"]
+    correlation, stability = transfer_lines(study)
+    maps = {"Transfer": _cells(study["transfer"]), "Similarity": _cells(study["similarity"])}
     points = [(x, maps["Transfer"][pair]) for pair, x in maps["Similarity"].items()]
     note = "Transfer is the target's AUC when started from the source, less its AUC from scratch."
     sections = [
@@ -40,4 +39,8 @@ def transfer_page(study: Study) -> str:
         panel = plot([x for x, _ in points], [y for _, y in points], "Similarity", "Transfer")
         panel.drawing.add(*(Dot(panel.at(*point), BLUE, 3) for point in points))
         sections.insert(1, Section("Similarity and transfer", "", None, panel.drawing))
-    return study_page(f"Pairwise transfer: {study['curriculum']}", correlation, study, sections)
+    return study_page(f"Pairwise transfer: {study['curriculum']}", correlation, sections)
+
+
+def _cells(matrix: Matrix) -> Cells:
+    return {(target, source): row[source] for target, row in matrix.items() for source in row}

@@ -4,7 +4,7 @@ import dataclasses
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
-from typing import Any, get_args
+from typing import Any, cast, get_args
 
 from repertoire.analysis import metrics
 from repertoire.analysis.results import Results, load
@@ -23,6 +23,7 @@ from repertoire.runs.tables import to_csv
 from repertoire.studies.retain.summary import score_of
 from repertoire.studies.transfer import alignment
 from repertoire.studies.transfer.page import transfer_page
+from repertoire.studies.transfer.schema import Matrix, TransferStudy
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
 from repertoire.training.job import Job
 
@@ -41,7 +42,7 @@ def transfer(
     libraries: Iterable[Location] = (),
     start: str | None = None,
     progress: bool = True,
-) -> dict[str, Any]:
+) -> TransferStudy:
     """Measure transfer from every task to every later one, and compare it with AMSC's retrieval.
 
     It trains `amsc` and `scratch`, then every later task from each source's mask. A source comes
@@ -70,11 +71,10 @@ def transfer(
         for number, source in enumerate(names[:-1], 1):
             library = next(shelf for shelf in shelves if source in shelf.tasks)
             later = base.only(names[number:], folder / "sources" / str(number), _LABEL)
-            started.append((source, _from_source(later, library, source, start)))
+            started.append((source, _from_source(later, library, source, cast(Start, start))))
     complete([job for _, job in started], slots=jobs, quiet=not progress)
 
-    study = _study(load(folder), bases, started)
-    study.update(curriculum=loaded.name, start=start)
+    study = _study(load(folder), bases, started, loaded.name, start)
     rows = (
         (source, target, value, study["similarity"][target].get(source))
         for target, sources in study["transfer"].items()
@@ -98,7 +98,7 @@ def _usable(library: Library, job: Job) -> Library:
     return library
 
 
-def _from_source(job: Job, library: Library, source: str, start: Any) -> Job:
+def _from_source(job: Job, library: Library, source: str, start: Start) -> Job:
     checksum, path = library.entry(source).policy, Path(library.name).resolve()
     own = SourceSettings(library=path, source=source, checksum=checksum, start=start)
     job.record.method = MethodRecord(name=_LABEL, settings=own.model_dump())
@@ -107,19 +107,23 @@ def _from_source(job: Job, library: Library, source: str, start: Any) -> Job:
 
 
 def _study(
-    results: Results, bases: Sequence[Job], started: Sequence[tuple[str, Job]]
-) -> dict[str, Any]:
+    results: Results,
+    bases: Sequence[Job],
+    started: Sequence[tuple[str, Job]],
+    curriculum: str,
+    start: str,
+) -> TransferStudy:
     def gains(source: str, job: Job) -> Cells:
         curves = defaultdict(list)
         for row in job.folder.evaluations():
             if row.task == row.training_task:
-                curves[row.task].append(score_of(results, *row[2:]))
+                curves[row.task].append(score_of(results, row.task, row.score, row.mean_return))
         scratch = {task.name: task.curve for task in results.runs["scratch", job.record.seed].tasks}
         return {(t, source): metrics.mean(c) - metrics.mean(scratch[t]) for t, c in curves.items()}
 
     names = [each.task.name for each in bases[0].tasks]
 
-    def nested(cells: Cells) -> alignment.Matrix:
+    def nested(cells: Cells) -> Matrix:
         return {t: {s: cells[t, s] for s in names if (t, s) in cells} for t in names}
 
     retrievals = [base.folder.retrievals() for base in bases]
@@ -135,4 +139,6 @@ def _study(
         "similarity": similarity,
         "correlation": alignment.correlation(similarity, measured),
         "retrieval": alignment.retrieval_quality(retrievals, measured),
+        "curriculum": curriculum,
+        "start": start,
     }

@@ -1,0 +1,81 @@
+"""The shape of `summary.json`, which docs/report.md describes. An undefined value is None."""
+
+from typing import Literal, TypedDict, get_args
+
+Metric = Literal[
+    "auc",
+    "fwt",
+    "fgt",
+    "final",
+    "final_return",
+    "early_auc",
+    "steps_to_first_reward",
+    "steps_to_first_positive_evaluation",
+    "seconds",
+    "stored_bytes_per_task",
+]
+METRICS: tuple[Metric, ...] = get_args(Metric)
+BySeed = dict[str, float | None]
+"""Seeds are strings, as JSON's keys must be."""
+
+
+class Estimate(TypedDict):
+    mean: float | None
+    ci95: list[float] | None
+    per_seed: BySeed
+
+
+class TaskEntry(TypedDict):
+    auc: BySeed
+    final: BySeed
+    final_return: BySeed
+
+
+class MethodEntry(TypedDict):
+    seeds: list[int]
+    reference: str | None
+    caveat: str | None
+    auc: Estimate
+    fwt: Estimate
+    fgt: Estimate
+    final: Estimate
+    final_return: Estimate
+    early_auc: Estimate
+    steps_to_first_reward: Estimate
+    steps_to_first_positive_evaluation: Estimate
+    seconds: Estimate
+    stored_bytes_per_task: Estimate
+    fwt_tasks_left_out: dict[str, int | None]
+    per_task: dict[str, TaskEntry]
+
+
+class PairedTest(TypedDict):
+    difference: float
+    ci95: list[float] | None
+    p: float
+    exact: bool
+    seeds: list[int]
+
+
+Comparisons = dict[str, dict[Metric, PairedTest | None]]
+"""By label, then metric."""
+
+
+class UnfinishedRun(TypedDict):
+    label: str
+    seed: int
+    status: str
+    error: str | None
+
+
+class Summary(TypedDict):
+    format: int
+    curriculum: str
+    tasks: list[str]
+    rescaled: dict[str, list[float]]
+    methods: dict[str, MethodEntry]
+    against: str
+    comparisons: Comparisons
+    unfinished: list[UnfinishedRun]
+    notices: list[str]
+    warnings: list[str]
