@@ -161,7 +161,7 @@ def test_taking_every_prior_away_leaves_the_tasks_own_scores(method, monkeypatch
     repertoire.explain(loop.job.folder.path, "A-D3")
     alone, own = (
         seen[0].scores["hidden1"],
-        loop.method.models["actor"].trainable["scores"]["hidden1"],
+        loop.agent.method.models["actor"].trainable["scores"]["hidden1"],
     )
     assert np.corrcoef(alone.ravel(), np.ravel(own))[0, 1] > 0.99999
 

@@ -72,7 +72,7 @@ def test_compiled_rollouts_are_what_the_real_environment_gives(curriculum, name)
         "learner": {"hidden": [8], "rollout": 1024},
     }
     job = plan(curriculum, Watching, settings, base={}, seed=86)
-    steps = advance(job).method._steps
+    steps = advance(job).agent.method._steps
     assert steps.rewards.any()
     assert steps.truncated.any() == (curriculum == "mg16")
     for lane in range(4):

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 from training import cues, train
 
-from repertoire.planning.arguments import parse_methods, parse_seeds
+from repertoire.core.arguments import parse_methods, parse_seeds
 
 TINY = [
     "ct8",

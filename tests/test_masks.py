@@ -51,7 +51,7 @@ def test_a_blend_and_its_gradient_by_hand():
     assert model.stored().scores["policy"][0] == pytest.approx([0.3, 0.1])
 
     def output(trainable):
-        return model.having(trainable).network()(jnp.array([[1.0, 10.0]]))["policy"][0, 0]
+        return model.with_trainable(trainable).network()(jnp.array([[1.0, 10.0]]))["policy"][0, 0]
 
     value, gradient = jax.value_and_grad(output)(own)
     assert value == -18

@@ -129,7 +129,7 @@ def test_a_reused_array_and_info_do_not_corrupt_the_embeddings_rows():
     settings = {"observation_scale": 1, "method.embedding": "frechet", "method.samples": 8}
     rows = train(
         [Task(Clock, score="success")], "amsc", settings, iterations=1
-    ).method.tracker.recent.rows()
+    ).agent.method.tracker.recent.rows()
     assert (rows["states"].reshape(16, 4) == np.arange(16)[:, None] % 3).all()
     assert (rows["next_states"] == rows["states"] + 1).all()
     assert (rows["terminated"] == (rows["states"][:, 0] == 2)).all()
@@ -153,7 +153,7 @@ def test_every_evaluation_episode_counts():
     seeds = evaluation_seeds(0, "RandomLength", 40)
     assert loop.job.folder.evaluations()[-1].mean_return == np.mean([s % 17 + 1 for s in seeds])
     assert {seed % 2 for seed in seeds} == {1}
-    assert {episode.seed % 2 for episode in loop.learner.state.lanes[0].episodes} == {0}
+    assert {episode.seed % 2 for episode in loop.agent.learner.state.lanes[0].episodes} == {0}
 
 
 @pytest.mark.parametrize(
@@ -269,7 +269,7 @@ def test_validation_is_paid_for_from_the_budget():
     task = Task(Clock, kwargs={"length": 50}, score=(0, 50))
     loop = train([task], Validates, {"steps_per_task": 448})
     # Three iterations of 64 steps, two validations of 100, and too little left for a third.
-    assert loop.method.played == [100, 100, None]
+    assert loop.agent.method.played == [100, 100, None]
     assert [row.step for row in loop.job.folder.evaluations()] == list(range(64, 449, 64))
 
 

@@ -1,16 +1,15 @@
 import dataclasses
-import json
 
 import jax
 import numpy as np
 import pytest
 from training import SMALL, advance, cues, files, plan, train
 
-from repertoire.methods.plus.aided import ScratchPlus
-from repertoire.methods.plus.guard import has_regressed
-from repertoire.methods.plus.novelty import Novelty
-from repertoire.methods.plus.payoff import Payoff
-from repertoire.methods.plus.rehearsal import Rehearsal, shortcut
+from repertoire.methods.aids.guard import has_regressed
+from repertoire.methods.aids.novelty import Novelty
+from repertoire.methods.aids.payoff import Payoff
+from repertoire.methods.aids.rehearsal import Rehearsal, shortcut
+from repertoire.methods.scratch import ScratchPlus
 from repertoire.planning.plan import Planner
 from repertoire.runs.tables import read_csv
 from repertoire.tasks.curriculum_file import load_curriculum
@@ -45,9 +44,9 @@ def test_a_constant_penalty_is_a_dry_spell_until_an_episode_ends_early():
     payoff = Payoff()
     for _ in range(3):
         payoff.observe(one_lane(rewards=[-1, -1], ends=[1], returns=[-499, -500]))
-    assert (payoff.dry, payoff.since) == (3, 0)
+    assert (payoff.rewardless, payoff.since) == (3, 0)
     payoff.observe(one_lane(rewards=[-1, -1], ends=[0], returns=[-320, -1]))
-    assert (payoff.dry, payoff.since, payoff.rate) == (0, 1, 1)
+    assert (payoff.rewardless, payoff.since, payoff.rate) == (0, 1, 1)
 
 
 def test_a_pole_that_stays_up_is_not_a_dry_spell():
@@ -55,7 +54,7 @@ def test_a_pole_that_stays_up_is_not_a_dry_spell():
     payoff.observe(one_lane(rewards=[1, 1], ends=[0, 1], returns=[9, 500]))
     for _ in range(5):
         payoff.observe(one_lane(rewards=[1, 1], returns=[100, 101]))
-    assert payoff.dry == 0
+    assert payoff.rewardless == 0
 
 
 def test_novelty_pays_once_an_episode_and_fades():
@@ -98,7 +97,9 @@ class Collapses(ScratchPlus):
     def after_iteration(self, iteration):
         if iteration.number >= 22:
             actor = self.models["actor"]
-            self.models["actor"] = actor.having(jax.tree.map(lambda s: -abs(s), actor.trainable))
+            self.models["actor"] = actor.with_trainable(
+                jax.tree.map(lambda s: -abs(s), actor.trainable)
+            )
         return super().after_iteration(iteration)
 
 
@@ -115,7 +116,7 @@ def test_a_policy_that_collapses_is_rolled_back_and_the_library_says_so():
 def test_validation_is_paid_for_from_the_budget():
     loop = train(cues(1), "scratch-plus", LEARNS)
     trained = 64 * len(read_csv(loop.job.folder.path / "training.csv"))
-    assert 0 < loop.method.validation_steps <= 2048 - trained < 0.15 * 2048
+    assert 0 < loop.agent.aided.state.validation.spent <= 2048 - trained < 0.15 * 2048
 
 
 def test_evaluation_does_not_reach_training():
@@ -193,6 +194,6 @@ def test_the_aids_solve_a_tree_that_scratch_cannot():
 def test_the_reference_has_the_same_aids(tmp_path):
     planner = Planner(load_curriculum("ct8"), settings=SMALL | {"method.rehearsal": 2})
     _, reference = planner.jobs("amsc-plus@novelty=0@temperature=4", 0, tmp_path)
-    settings = json.loads(reference.method_settings.model_dump_json())
+    settings = reference.record.method.settings
     assert reference.record.label == "scratch-plus@novelty=0"
     assert (settings["novelty"], settings["rehearsal"]) == (0, 2)

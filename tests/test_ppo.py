@@ -1,3 +1,5 @@
+import contextlib
+
 import jax
 import numpy as np
 import pytest
@@ -8,14 +10,25 @@ from scipy import stats
 from training import SMALL, plan, train
 
 from repertoire import Task
-from repertoire.learners import ppo, ppo_update, rollouts
-from repertoire.learners.advantages import RewardScale, accumulate, temporal_differences
-from repertoire.learners.repeats import find_repeats
+from repertoire.collectors import tables
+from repertoire.collectors.base import new_state, open_collector
+from repertoire.learners.ppo import learner as ppo
+from repertoire.learners.ppo import update as ppo_update
+from repertoire.learners.ppo.advantages import RewardScale, accumulate, temporal_differences
+from repertoire.learners.ppo.repeats import find_repeats
 from repertoire.learners.settings import PPO_PRESETS, PPOSettings
 from repertoire.methods import DenseModel
 from repertoire.networks.distributions import distribution, draw_noise, sampler, sticky
 from repertoire.networks.mlp import MLP
 from repertoire.runs.tables import read_csv
+
+
+def turns(loop, count):
+    """Train a stopped run for some more iterations, in new episodes of its first task."""
+    agent, state = loop.agent, new_state(4, np.random.default_rng(0), tabular=False)
+    collector = open_collector(loop.tasks[0], agent.progress.task.adapter, 4, state)
+    with contextlib.closing(collector):
+        return [agent.learn([*map(collector.collect, agent.behaviours())]) for _ in range(count)]
 
 
 def test_advantages_by_hand():
@@ -71,9 +84,9 @@ def test_truncation_bootstraps_from_the_true_last_observation():
     loop = train([task], "finetune", settings, iterations=0)
     # The value is the observation itself: 3 at the end, and 0 after the reset.
     identity = MLP({"policy": np.zeros((2, 1), np.float32), "value": np.ones((1, 1), np.float32)})
-    loop.method.models["actor"] = DenseModel.of(identity)
-    loop.learner.open(loop.learner._active)
-    experience, _, rows = loop.learner.iterate(loop.method)
+    loop.agent.method.models["actor"] = DenseModel.of(identity)
+    (turn,) = turns(loop, 1)
+    experience, rows = turn.experience, turn.rows
     assert (experience.next_features == experience.features + 1).all()
     assert rows.target[experience.truncated.ravel()] == pytest.approx(1 + 0.99 * 3)
 
@@ -88,11 +101,14 @@ def test_the_paper_preset_steps_as_pytorchs_rmsprop():
 
 
 def test_presets_and_their_precedence():
-    paper = plan("mg16", settings={"tasks": "Identity-R2"}, base={}).learner
+    paper = plan("mg16", settings={"tasks": "Identity-R2"}, base={}).design.learner_settings
     assert (paper.epochs, paper.minibatch, paper.learning_rate) == (4, 64, 6e-4)
     assert (paper.entropy_weight, paper.bootstrap_truncation, paper.clip) == (0.01, False, 0.1)
-    assert plan("ct8", "amsc@learner.epochs=8", {"learner.epochs": 3}).learner.epochs == 8
-    assert plan(["CartPole-v1"], base={}).learner == PPOSettings()
+    assert (
+        plan("ct8", "amsc@learner.epochs=8", {"learner.epochs": 3}).design.learner_settings.epochs
+        == 8
+    )
+    assert plan(["CartPole-v1"], base={}).design.learner_settings == PPOSettings()
 
 
 @pytest.mark.parametrize("method", ["amsc", "scratch", "finetune"])
@@ -106,7 +122,7 @@ def test_one_compilation_serves_a_whole_curriculum(method):
         "tasks": "A-D2,B-D2,A-D5,C-D8",
         "method": {"samples": 16} if method == "amsc" else {},
     }
-    for function in (ppo_update.train, rollouts._walk):
+    for function in (ppo_update.train, tables._walk):
         function.clear_cache()
     jax.monitoring.register_event_duration_secs_listener(count)
     try:
@@ -164,8 +180,7 @@ def test_sticky_noise_repeats_within_a_lane_and_keeps_its_distribution():
 def test_actions_persist_only_while_nothing_happens(ending, changes):
     task = Task(Clock, kwargs={"ending": ending, "blind": True}, score=(0, 3))
     loop = train([task], "finetune", {"steps_per_task": 640, "observation_scale": 1}, iterations=2)
-    loop.learner.open(loop.learner._active)
-    actions = [loop.learner.iterate(loop.method).experience.actions for _ in range(4)]
+    actions = [turn.experience.actions for turn in turns(loop, 4)]
     assert np.abs(np.diff(actions, axis=1)).mean() == pytest.approx(changes, abs=0.1)
 
 
@@ -176,7 +191,7 @@ def test_numpy_samples_the_actions_that_jax_would(allowed):
     rng, allowed = np.random.default_rng(0), np.array(allowed)
     outputs = rng.normal(size=(20, 4, allowed.size)).astype(np.float32)
     log_std, noise = np.float32([-1, 0.5, 0]), draw_noise(rng, (20, 4), allowed)
-    ours = np.concatenate(list(map(sampler(log_std, allowed, noise), outputs)))
+    ours = np.concatenate(list(map(sampler(log_std, allowed, noise), range(20), outputs)))
     policy = distribution(np.concatenate(outputs), log_std, allowed[None])
     assert ours == pytest.approx(np.asarray(policy.sample(np.concatenate(noise))), abs=1e-6)
 

@@ -19,7 +19,7 @@ def test_critics_bootstrap_through_a_time_limit_only(ending, value):
     loop = train([Task(Clock, kwargs=env, score=(0, 1))], "scratch", settings, base=SMALL_SAC)
     inputs = np.float32([[0, 1, action] for action in (-0.5, 0, 0.5)])
     for role in ("critic1", "critic2"):
-        values = loop.method.models[role].stored()(inputs)["value"]
+        values = loop.agent.method.models[role].stored()(inputs)["value"]
         assert values.ravel() == pytest.approx([value] * 3, abs=0.1)
 
 
@@ -27,7 +27,7 @@ def test_the_buffer_holds_no_step_across_a_reset():
     task = Task(Clock, kwargs={"ending": "truncated", "continuous": True}, score=(0, 3))
     rows = train(
         [task], "scratch", {"observation_scale": 1}, base=SMALL_SAC
-    ).learner.state.buffer.rows()
+    ).agent.learner.state.buffer.rows()
     assert (rows["next_inputs"][:, 0] == rows["inputs"][:, 0] + 1).all()
     assert not rows["terminated"].any()
 
@@ -42,7 +42,7 @@ def test_the_buffer_holds_no_step_across_a_reset():
     ],
 )
 def test_the_buffer_follows_the_active_tasks(method, steps):
-    buffer = train(cues(continuous=True), method, base=SMALL_SAC).learner.state.buffer
+    buffer = train(cues(continuous=True), method, base=SMALL_SAC).agent.learner.state.buffer
     assert np.bincount(buffer.rows()["label"]) == pytest.approx(steps, abs=1)
 
 

@@ -51,7 +51,7 @@ def test_transfer_is_measured_resumes_and_feeds_the_oracle(cli):
     assert started > alone
     assert study["similarity"]["A-D3"]["A-D2"] > study["similarity"]["A-D3"]["B-D2"]
     oracle = plan("ct8", "amsc-oracle@transfer=runs/ct8-transfer/transfer.json", settings)
-    assert oracle.method_settings.measured == study["transfer"]
+    assert oracle.design.method_settings.measured == study["transfer"]
     gains = {source: gain for source, gain in study["transfer"]["A-D3"].items() if gain > 0}
     shares = {source: gain / sum(gains.values()) for source, gain in gains.items()}
     assert advance(oracle).library.entry("A-D3").priors == pytest.approx(shares)

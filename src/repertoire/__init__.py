@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 import gymnasium
 
 if TYPE_CHECKING:
+    from repertoire.agent.agent import Agent
     from repertoire.api import check, report, run
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
     from repertoire.evaluation.trials import evaluate
@@ -20,7 +21,9 @@ if TYPE_CHECKING:
     from repertoire.tasks.curriculum import Curriculum
     from repertoire.tasks.task import Task
 
+__version__ = "0.2.0"
 __all__ = [
+    "Agent",
     "Curriculum",
     "InputError",
     "Library",
@@ -43,6 +46,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the environments need no JAX.
 _HOMES = {
+    "agent.agent": ("Agent",),
     "studies.outcomes": ("ingest",),
     "core.errors": ("InputError", "RepertoireError", "Stopped", "TrainingError"),
     "api": ("check", "report", "run"),
@@ -57,13 +61,20 @@ _HOMES = {
     "tasks.curriculum": ("Curriculum",),
     "tasks.task": ("Task",),
 }
+_MODULES = ("events", "experience", "learners", "methods", "similarity")
 
 
 def __getattr__(name: str) -> Any:
+    if name in _MODULES:
+        return importlib.import_module(f"repertoire.{name}")
     for module, exports in _HOMES.items():
         if name in exports:
             return getattr(importlib.import_module(f"repertoire.{module}"), name)
     raise AttributeError(f"module 'repertoire' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return sorted([*__all__, *_MODULES, "__version__"])
 
 
 gymnasium.register("repertoire/CTGraph-v0", "repertoire.tasks.ctgraph:CTGraph")

@@ -7,15 +7,18 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from repertoire.agent.design import method_class
 from repertoire.analysis.schema import Summary
 from repertoire.contract import check_contract
-from repertoire.core.catalogue import METHODS
+from repertoire.core import names
+from repertoire.core.arguments import Methods, Seeds, parse_methods, split_list
+from repertoire.core.catalogue import LEARNERS, METHODS
 from repertoire.core.errors import InputError, Stopped, require_extra
 from repertoire.core.settings import merge
+from repertoire.events import Callback, listeners
 from repertoire.launch.claims import refuse_changes, state_of
 from repertoire.launch.execute import execute
-from repertoire.planning.arguments import Methods, Seeds, parse_methods, split_list
-from repertoire.planning.plan import Planner, method_class
+from repertoire.planning.plan import Planner
 from repertoire.reports.writing import write_report
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.tasks.curriculum import Curriculum
@@ -46,6 +49,7 @@ def run(
     dry_run: bool = False,
     debug: bool = False,
     progress: bool = True,
+    callbacks: Iterable[Callback] = (),
 ) -> dict[str, Any]:
     """Train each method on each seed, write the report, and return the summary.
 
@@ -67,13 +71,14 @@ def run(
         dry_run: Train nothing, and return the planned `jobs` and the `notices`.
         debug: Train in this process, without compilation.
         progress: Whether to show progress.
+        callbacks: Functions to call, in this process, with each event of each run.
 
     Raises:
         InputError: Something given is wrong; nothing was trained.
         TrainingError: A run failed. The others finished, and the report lists it.
         Stopped: A signal arrived, and every run saved its state.
     """
-    loaded = load_curriculum(curriculum)
+    loaded, listening = load_curriculum(curriculum), listeners(callbacks)
     folder = default_out(loaded, preset) if out is None else Path(out)
     planner = Planner(loaded, preset, settings, library)
     planned = planner.jobs(method, seeds, folder, reference)
@@ -90,7 +95,14 @@ def run(
         ]
         return {"jobs": listed, "notices": list(planner.notices)}
     problem = execute(
-        planned, planner.notices, slots=jobs, ray=ray, redo=again, debug=debug, quiet=not progress
+        planned,
+        planner.notices,
+        slots=jobs,
+        ray=ray,
+        redo=again,
+        debug=debug,
+        quiet=not progress,
+        callbacks=listening,
     )
     if problem is None:
         return dict(report(folder))
@@ -115,8 +127,8 @@ def check(
 ) -> dict[str, Any]:
     """Check everything that can be checked without training on the curriculum.
 
-    A user's own method also goes through the contract suite, as does any method if there is no
-    curriculum. Returns the `tasks` (`name`, `spaces`, `steps`), any `notices`, and under
+    A user's own method or learner also goes through the contract suite, as does any method if there
+    is no curriculum. Returns the `tasks` (`name`, `spaces`, `steps`), any `notices`, and under
     `contract` the promises that were kept. Raises an `InputError` or, for a broken promise, a
     `TrainingError`.
     """
@@ -128,15 +140,25 @@ def check(
             for each in planner.jobs(method, 0, Path())[0].tasks
         ]
         result["notices"] = list(planner.notices)
-    given = merge(settings or {}).get("method", {})
+    given = merge(settings or {})
     for choice in parse_methods(method):
-        if curriculum is None or choice.method not in METHODS:
+        own = _own_learner(merge(given, choice.settings).get("learner", {}))
+        if curriculum is None or choice.method not in METHODS or own:
             cls = method_class(choice)
-            own = {
-                k: v for k, v in given.items() if k in cls.Settings.model_fields or not curriculum
-            }
+            shared = given.get("method", {})
+            if curriculum:
+                shared = {
+                    k: v for k, v in shared.items() if k in {"aids", *cls.Settings.model_fields}
+                }
             subject = choice.label if isinstance(choice.method, str) else cls
-            for learner in cls.learners:
-                kept = list(check_contract(subject, learner, {"method": own}))
+            for learner in [own] if own else cls.learners:
+                kept = list(check_contract(subject, learner, {"method": shared}))
                 result["contract"][f"{choice.label} on {learner}"] = kept
     return result
+
+
+def _own_learner(settings: Mapping[str, Any]) -> str | None:
+    """The `module:Class` of the learner that `settings` name, unless it is built in."""
+    name = settings.get("name", "ppo")
+    name = names.name_of(name) if isinstance(name, type) else str(name)
+    return None if name in LEARNERS else name

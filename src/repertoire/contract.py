@@ -12,6 +12,7 @@ import numpy as np
 from repertoire.core.errors import TrainingError
 from repertoire.core.settings import merge
 from repertoire.evaluation.trials import evaluate
+from repertoire.learners.base import learner_class
 from repertoire.library.export import to_onnx
 from repertoire.library.library import Library
 from repertoire.planning.plan import Planner
@@ -22,28 +23,29 @@ from repertoire.training.job import Job
 from repertoire.training.loop import Lifelong
 
 LEAST_SCORE = 0.8
-_ITERATIONS = 16
+_STEPS = 1024
 _OBSERVATIONS = np.random.default_rng(0).random((64, 3), np.float32)
-_LEARNERS = {
-    "ppo": {"rollout": 16, "minibatch": 16, "epochs": 2, "learning_rate": 3e-3},
-    "sac": {"iteration_steps": 64, "block_steps": 32, "block_updates": 32, "batch": 32}
-    | {"random_steps": 64, "update_after": 64, "learning_rate": 3e-3, "initial_temperature": 0.03},
-}
 
 
 def check_contract(
     method: str | type, learner: str, settings: Mapping[str, Any] | None = None
 ) -> Iterator[str]:
     """Yield each promise that the method keeps, and raise a `TrainingError` at one it breaks."""
+    cls = learner_class(learner)
     tasks = [
-        Task(Cue, name=name, kwargs={"continuous": learner == "sac", "flipped": flip}, score=(0, 1))
+        Task(
+            Cue,
+            name=name,
+            kwargs={"continuous": not cls.traits.discrete, "flipped": flip},
+            score=(0, 1),
+        )
         for name, flip in (("first", False), ("second", True))
     ]
     small = {
-        "steps_per_task": 64 * _ITERATIONS,
+        "steps_per_task": _STEPS,
         "eval_every": 512,
         "observation_scale": 1,
-        "learner": {"name": learner, "hidden": [32, 32], "discount": 0.5, **_LEARNERS[learner]},
+        "learner": {"name": learner, "hidden": [32, 32], "discount": 0.5, **cls.contract_settings},
     }
     planner = Planner(Curriculum(tasks), settings=merge(small, settings or {}))
     with tempfile.TemporaryDirectory() as temporary:
@@ -51,16 +53,18 @@ def check_contract(
             planner.jobs([method], 0, Path(temporary, name), reference=False)[0]
             for name in ("whole", "broken")
         )
-        isolates = _train(whole, None).method.isolates
+        isolates = _train(whole, None).agent.method.isolates
         rows = whole.folder.evaluations()
-        score = [row.score or 0 for row in rows if row.training_task == "first"][-1]
-        yield _require(score >= LEAST_SCORE, "learns a probe task", f"it scored {score:.2f}")
+        scores = {row.task: row.score or 0 for row in rows if row.task == row.training_task}
+        for task, promise in ("first", "learns a probe task"), ("second", "learns a second task"):
+            yield _require(scores[task] >= LEAST_SCORE, promise, f"it scored {scores[task]:.2f}")
 
         # Stopped inside the first task, at the boundary, and late in the second task.
-        _train(broken, 5)
-        _train(broken, _ITERATIONS - 5)
+        iterations = whole.steps // 2 // whole.design.learner_settings.iteration_steps
+        _train(broken, iterations // 3)
+        _train(broken, iterations - iterations // 3)
         early = _outputs(Library.open(broken.folder.library))
-        _train(broken, _ITERATIONS - 3)
+        _train(broken, iterations * 5 // 6)
         _train(broken, None)
         differing = [
             name for name, content in _files(whole).items() if _files(broken).get(name) != content

@@ -1,6 +1,5 @@
 """The `repertoire` command. Each command imports what it needs, so that `--help` is quick."""
 
-import importlib.metadata
 import io
 import os
 import signal
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from cyclopts import App, CycloptsError, Parameter
 
+import repertoire
 from repertoire.cli import experience, libraries, studies, training
 from repertoire.core import names
 from repertoire.core.errors import RepertoireError
@@ -18,7 +18,7 @@ app = App(
     name="repertoire",
     help="Lifelong reinforcement learning: find earlier policies, reuse them, forget none.",
     help_format="plaintext",
-    version=lambda: importlib.metadata.version("repertoire-rl"),
+    version=repertoire.__version__,
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )

@@ -36,7 +36,7 @@ def retain(
         out: The output folder; by default runs/CURRICULUM-retain.
     """
     from repertoire.api import default_out
-    from repertoire.planning.arguments import parse_assignments, parse_values
+    from repertoire.core.arguments import parse_assignments, parse_values
     from repertoire.studies.retain.page import pair_lines, retain_rows
     from repertoire.studies.retain.study import retain
     from repertoire.tasks.curriculum_file import load_curriculum
@@ -86,7 +86,7 @@ def transfer(
         out: The output folder; by default runs/CURRICULUM-transfer.
     """
     from repertoire.api import default_out
-    from repertoire.planning.arguments import parse_assignments
+    from repertoire.core.arguments import parse_assignments
     from repertoire.studies.transfer.page import transfer_lines, transfer_rows
     from repertoire.studies.transfer.study import transfer
     from repertoire.tasks.curriculum_file import load_curriculum
@@ -129,7 +129,7 @@ def sweep(
         no_reference: Skip the from-scratch runs that forward transfer needs.
     """
     from repertoire.api import default_out
-    from repertoire.planning.arguments import parse_assignments, parse_grid
+    from repertoire.core.arguments import parse_assignments, parse_grid
     from repertoire.studies.sweep.sensitivity import sweep_rows
     from repertoire.studies.sweep.study import sweep
     from repertoire.tasks.curriculum_file import load_curriculum

@@ -48,7 +48,7 @@ def run(
 
     with contextlib.nullcontext() if dry_run or debug or ray else head_start():
         from repertoire import api
-        from repertoire.planning.arguments import parse_assignments
+        from repertoire.core.arguments import parse_assignments
         from repertoire.tasks.curriculum_file import load_curriculum
 
         loaded = load_curriculum(curriculum)
@@ -96,7 +96,7 @@ def check(
         library: Check that the tasks fit this library.
     """
     from repertoire import api
-    from repertoire.planning.arguments import parse_assignments
+    from repertoire.core.arguments import parse_assignments
 
     settings = parse_assignments(assignments or ())
     result = api.check(curriculum, method, preset=preset, settings=settings, library=library)

@@ -1,4 +1,4 @@
-"""The built-in methods and embeddings, by `module:Class` so that listing them imports nothing."""
+"""The built-in methods, learners and embeddings, by `module:Class`, so listing imports nothing."""
 
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -20,30 +20,39 @@ METHODS = _listed(
     "methods",
     {
         "amsc": ("amsc:AMSC", "masks over a frozen network, blended by task similarity"),
-        "amsc-plus": ("plus.reuse:AMSCPlus", "amsc that abstains, explores and guards its masks"),
+        "amsc-plus": ("amsc:AMSCPlus", "amsc that abstains, explores and guards its masks"),
         "scratch": ("scratch:Scratch", "every task from nothing; the usual reference"),
-        "scratch-plus": ("plus.aided:ScratchPlus", "scratch with amsc-plus's aids; its reference"),
+        "scratch-plus": ("scratch:ScratchPlus", "scratch with amsc-plus's aids; its reference"),
         "scratch-dense": ("scratch:ScratchDense", "a new dense network for every task"),
         "scratch-small": ("scratch:ScratchSmall", "the reference of componet and prognet on SAC"),
-        "finetune": ("finetune:Finetune", "one network for every task"),
-        "mask-lc": ("mask_lc:MaskLC", "a learned mix of all earlier masks"),
-        "mask-lc-l2": ("mask_lc:MaskLCNormalised", "mask-lc with normalised scores"),
-        "mask-blc": ("mask_lc:MaskBLC", "mask-lc in which the new mask starts with half"),
-        "mosaic": ("mosaic:Mosaic", "a learned mix of similar masks that did better"),
-        "mosaic-no-gate": ("mosaic:MosaicNoGate", "mosaic without the performance condition"),
-        "ser-surprise": ("ser:Surprise", "replay of the most surprising steps"),
-        "ser-reservoir": ("ser:Reservoir", "replay of a uniform sample of all steps"),
-        "clear": ("clear:CLEAR", "replay, with cloning of old behaviour"),
-        "sdw": ("clear:SDW", "clear, weighted by how alike successive tasks are"),
-        "ewc": ("ewc:EWC", "one network, held near what earlier tasks needed"),
-        "owl": ("owl:OWL", "ewc with a head per task, picked by a bandit"),
-        "sane": ("sane:SANE", "a module per task, cloned from the most hopeful"),
-        "cka-rl": ("cka:CKA", "a shared trunk, with heads fused from a pool"),
-        "componet": ("chained:CompoNet", "a unit per task that attends to earlier policies"),
-        "prognet": ("chained:ProgNet", "a column per task that reads earlier columns"),
-        "packnet": ("packnet:PackNet", "each task prunes and keeps its share of the weights"),
-        "lora": ("lora:LoRA", "a low-rank change to a frozen network for every task"),
-        "amsc-lora": ("lora:ComposedLoRA", "amsc with low-rank changes in place of masks"),
+        "finetune": ("baselines.finetune:Finetune", "one network for every task"),
+        "mask-lc": ("baselines.mask_lc:MaskLC", "a learned mix of all earlier masks"),
+        "mask-lc-l2": ("baselines.mask_lc:MaskLCNormalised", "mask-lc with normalised scores"),
+        "mask-blc": ("baselines.mask_lc:MaskBLC", "mask-lc in which the new mask starts with half"),
+        "mosaic": ("baselines.mosaic:Mosaic", "a learned mix of similar masks that did better"),
+        "mosaic-no-gate": (
+            "baselines.mosaic:MosaicNoGate",
+            "mosaic without the performance condition",
+        ),
+        "ser-surprise": ("baselines.ser:Surprise", "replay of the most surprising steps"),
+        "ser-reservoir": ("baselines.ser:Reservoir", "replay of a uniform sample of all steps"),
+        "clear": ("baselines.clear:CLEAR", "replay, with cloning of old behaviour"),
+        "sdw": ("baselines.clear:SDW", "clear, weighted by how alike successive tasks are"),
+        "ewc": ("baselines.ewc:EWC", "one network, held near what earlier tasks needed"),
+        "owl": ("baselines.owl:OWL", "ewc with a head per task, picked by a bandit"),
+        "sane": ("baselines.sane:SANE", "a module per task, cloned from the most hopeful"),
+        "cka-rl": ("baselines.cka:CKA", "a shared trunk, with heads fused from a pool"),
+        "componet": (
+            "baselines.chained:CompoNet",
+            "a unit per task that attends to earlier policies",
+        ),
+        "prognet": ("baselines.chained:ProgNet", "a column per task that reads earlier columns"),
+        "packnet": (
+            "baselines.packnet:PackNet",
+            "each task prunes and keeps its share of the weights",
+        ),
+        "lora": ("scratch:LoRA", "a low-rank change to a frozen network for every task"),
+        "amsc-lora": ("ablations:ComposedLoRA", "amsc with low-rank changes in place of masks"),
         "amsc-uniform": ("ablations:Uniform", "amsc with equal weights over the support"),
         "amsc-no-l2": ("ablations:Unnormalised", "amsc without normalised scores"),
         "amsc-once": ("ablations:Once", "amsc that keeps its first retrieval"),
@@ -51,9 +60,20 @@ METHODS = _listed(
         "amsc-learned": ("ablations:Learned", "amsc with weights trained layer by layer"),
         "amsc-random": ("ablations:Random", "amsc with its weights dealt at random"),
         "amsc-oracle": ("ablations:Oracle", "amsc with priors from `repertoire transfer`"),
-        "itl": ("joint:Independent", "independent-task learning: adapt, and retain nothing"),
-        "jtl": ("joint:Joint", "joint-task learning; keeps acting in old environments"),
-        "window": ("joint:Window", "jtl over only the latest tasks"),
+        "itl": (
+            "baselines.joint:Independent",
+            "independent-task learning: adapt, and retain nothing",
+        ),
+        "jtl": ("baselines.joint:Joint", "joint-task learning; keeps acting in old environments"),
+        "window": ("baselines.joint:Window", "jtl over only the latest tasks"),
+    },
+)
+
+LEARNERS = _listed(
+    "learners",
+    {
+        "ppo": ("ppo.learner:PPO", "proximal policy optimisation"),
+        "sac": ("sac.learner:SAC", "soft actor-critic, for continuous actions"),
     },
 )
 
@@ -88,9 +108,9 @@ GROUPS = {
 """The rows of the paper's Tables 1, 4 and 3, less the oracle, which needs measurements first."""
 
 
-def find(kind: str, given: Any, listings: Mapping[str, Listing], base: type) -> Any:
+def find(kind: str, given: str | type, listings: Mapping[str, Listing], base: type) -> type[Any]:
     """The subclass of `base` that a built-in name, a `module:Class` or a class stands for."""
-    found = given
+    found: object = given
     if isinstance(given, str):
         if given not in listings and ":" not in given:
             raise unknown(kind, given, listings)

@@ -31,6 +31,18 @@ def name_of(code: Any) -> str:
     return f"{named.__module__}:{named.__qualname__}"
 
 
+def defined_subclass(base: type, name: str) -> type[Any]:
+    """The latest subclass of `base` with this `name_of`. Nothing is imported to find it."""
+    found, waiting = None, [base]
+    while waiting:
+        cls = waiting.pop(0)
+        waiting += type.__subclasses__(cls)
+        found = cls if name_of(cls) == name else found
+    if found is None:
+        raise ValueError(f"it holds a {name}, and no such class has been imported")
+    return found
+
+
 def is_loadable(code: Any) -> bool:
     """Whether another process could find `code` from its name alone."""
     name = name_of(code)

@@ -1,10 +1,12 @@
 """Turning nested state into JSON plus arrays, and back, without pickle."""
 
 import dataclasses
-from collections.abc import Callable
-from typing import Any, ClassVar
+from collections.abc import Callable, Mapping
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
+
+from repertoire.core import names
 
 CHUNK_BYTES = 2**20
 """Larger arrays are saved in pieces, so that a buffer's unchanged part is not written again."""
@@ -25,6 +27,34 @@ class Record:
     def __init_subclass__(cls, **kwargs: Any) -> None:
         super().__init_subclass__(**kwargs)
         _CLASSES[_tag(cls)] = cls
+
+
+class Codec(NamedTuple):
+    """Saves another library's type in a checkpoint. A library of policies never holds one."""
+
+    applies: Callable[[Any], bool]
+    take_apart: Callable[[Any], Any]
+    """Gives a list of values that can be saved."""
+    build: Callable[..., Any]
+    """Takes those as its arguments."""
+
+
+def _build_named_tuple(name: str, items: list[Any]) -> Any:
+    return names.defined_subclass(tuple, name)._make(items)
+
+
+_CODECS = {
+    # Such as Optax's states.
+    "named tuple": Codec(
+        lambda value: isinstance(value, tuple) and hasattr(value, "_make"),
+        lambda value: [names.name_of(type(value)), list(value)],
+        _build_named_tuple,
+    )
+}
+
+
+def register_codec(name: str, codec: Codec) -> None:
+    _CODECS[name] = codec
 
 
 def is_built_in(cls: type) -> bool:
@@ -49,8 +79,8 @@ def encode(
                 raise TypeError(f"{type(value).__name__} is not a kind that a library can store.")
             if value.own_file and value is not root:
                 return {"file": save_apart(value)}
-            names = [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
-            fields = {name: visit(getattr(value, name), f"{path}/{name}") for name in names}
+            keys = [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
+            fields = {key: visit(getattr(value, key), f"{path}/{key}") for key in keys}
             return {"record": _tag(type(value)), "fields": fields}
         if type(value) in (list, tuple):
             items = [visit(item, f"{path}/{index}") for index, item in enumerate(value)]
@@ -59,6 +89,11 @@ def encode(
             return {"dict": {key: visit(item, f"{path}/{key}") for key, item in value.items()}}
         if isinstance(value, np.random.Generator):
             return {"generator": value.bit_generator.state}
+        for kind, codec in (
+            () if built_in_only or isinstance(value, np.ndarray) else _CODECS.items()
+        ):
+            if codec.applies(value):
+                return {"codec": kind, "parts": visit(codec.take_apart(value), path)}
         if hasattr(value, "__array__"):
             array = np.asarray(value, order="C")
             if array.nbytes > CHUNK_BYTES:
@@ -70,17 +105,29 @@ def encode(
             return {"scalar" if isinstance(value, np.generic) else "array": name}
         raise TypeError(
             f"Cannot save {path.lstrip('/')}, a {type(value).__name__}. Saved state is made of "
-            "arrays, numbers, text, lists, tuples, dicts with text keys, and Record dataclasses."
+            "arrays, numbers, text, lists, tuples, dicts with text keys, Record dataclasses, "
+            "Optax states, Equinox layers and JAX keys."
         )
 
     return visit(root, ""), arrays
 
 
 def decode(
-    tree: Any, arrays: dict[str, np.ndarray], load: Callable[[str], Any], *, built_in_only: bool
+    tree: Any,
+    arrays: dict[str, np.ndarray],
+    load: Callable[[str], Any],
+    *,
+    built_in_only: bool,
+    older: Mapping[str, Callable[..., Any]] = {},
 ) -> Any:
+    """What `encode` was given. `older` builds records that have since changed, by their names."""
+
     def visit(node: Any) -> Any:
         match node:
+            case {"record": tag, "fields": fields} if tag in older:
+                return older[tag](**{name: visit(field) for name, field in fields.items()})
+            case {"codec": kind, "parts": parts} if not built_in_only:
+                return _CODECS[kind].build(*visit(parts))
             case {"record": tag, "fields": fields}:
                 cls = _CLASSES.get(tag)
                 if cls is None or (built_in_only and not is_built_in(cls)):

@@ -1,6 +1,6 @@
 """Typed settings, and turning their validation errors into one plain message."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Annotated, Any, TypeVar, get_args
 
 import pydantic
@@ -29,6 +29,17 @@ class Settings(pydantic.BaseModel):
     model_config = pydantic.ConfigDict(
         extra="forbid", frozen=True, allow_inf_nan=False, use_attribute_docstrings=True
     )
+
+
+def joined(owner: type, models: Sequence[type[Settings]]) -> type[Settings]:
+    """One model with the fields of all `models`, to be `owner.Settings`. Earlier defaults win."""
+    distinct = list(dict.fromkeys(models))
+    bases = [m for m in distinct if not any(o is not m and issubclass(o, m) for o in distinct)]
+    if len(bases) == 1:
+        return bases[0]
+    # Under this name, another process finds it through its owner.
+    names = {"__module__": owner.__module__, "__qualname__": f"{owner.__qualname__}.Settings"}
+    return type(f"{owner.__name__}Settings", tuple(bases), names)
 
 
 Model = TypeVar("Model", bound=pydantic.BaseModel)

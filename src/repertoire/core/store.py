@@ -7,7 +7,7 @@ import abc
 import hashlib
 import json
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
@@ -63,14 +63,14 @@ class AbstractStore(abc.ABC):
         self.write(key, content)
         return key
 
-    def get(self, key: str) -> Any:
-        """Load what `put` saved, with its arrays as NumPy arrays."""
+    def get(self, key: str, older: Mapping[str, Callable[..., Any]] = {}) -> Any:
+        """Load what `put` saved. `older` builds the records that have changed since."""
         if key in self._shared:
             return self._shared[key]
         content = self.read(key)
         try:
             tree, arrays = self._header(key)["tree"], safetensors.numpy.load(content)
-            value = decode(tree, arrays, self.get, built_in_only=self._built_in_only)
+            value = decode(tree, arrays, self.get, built_in_only=self._built_in_only, older=older)
         except InputError:
             raise
         except (ValueError, TypeError, KeyError) as error:

@@ -8,8 +8,8 @@ from collections.abc import Sequence
 from filelock import FileLock, Timeout
 
 from repertoire.core.errors import InputError, RepertoireError
+from repertoire.launch.endings import Emit, Ended
 from repertoire.runs.folder import RunFolder
-from repertoire.training.events import Emit, Ended
 from repertoire.training.job import Job
 from repertoire.training.loop import Lifelong
 

@@ -13,9 +13,10 @@ from typing import Any
 from unittest import mock
 
 from repertoire.core.errors import InputError, require_extra
+from repertoire.events import NoticeEvent, TaskEndEvent
+from repertoire.launch.endings import Ended, Message
 from repertoire.launch.processes import Listener, cores, run_locally
 from repertoire.runs.folder import RunFolder
-from repertoire.training.events import Ended, Event, Status
 from repertoire.training.job import Job
 
 RETRIES = 3
@@ -30,34 +31,37 @@ class _Board:
     """An actor through which events go to the driver, and a stop to the tasks."""
 
     def __init__(self) -> None:
-        self.events: list[tuple[int, Event]] = []
+        self.events: list[tuple[int, Message]] = []
         self.stops: list[int] = []
 
-    def post(self, number: int, events: Sequence[Event]) -> list[int]:
+    def post(self, number: int, events: Sequence[Message]) -> list[int]:
         self.events += [(number, event) for event in events]
         return self.stops
 
-    def collect(self, stops: list[int]) -> list[tuple[int, Event]]:
+    def collect(self, stops: list[int]) -> list[tuple[int, Message]]:
         events, self.events, self.stops = self.events, [], stops
         return events
 
 
 def _train(job: Job, number: int, board: Any, path: list[str]) -> Ended:
-    def post(*events: Event) -> list[int]:
+    def post(*events: Message) -> list[int]:
         # Not `ray.get`, which would hand this task's CPU to another job while it waits.
         return board.post.remote(number, events).future().result()
 
     sys.path += [entry for entry in path if entry not in sys.path]
     stops = post()
-    endings, posted = [], 0.0
+    endings, unsent, posted = list[Ended](), list[Message](), 0.0
 
-    def listen(_: Job, event: Event) -> None:
+    def listen(_: Job, event: Message) -> None:
         nonlocal posted
-        routine = isinstance(event, Status) and not event.task_done
         if isinstance(event, Ended):
             endings.append(event)
-        elif not routine or time.monotonic() - posted > _SECONDS_BETWEEN_POSTS:
-            stops[:], posted = post(event), time.monotonic()
+        else:
+            unsent.append(event)
+        urgent = isinstance(event, Ended | NoticeEvent | TaskEndEvent)
+        if urgent or time.monotonic() - posted > _SECONDS_BETWEEN_POSTS:
+            stops[:], posted = post(*unsent), time.monotonic()
+            unsent.clear()
 
     run_locally([job], 1, listen, stops)
     if endings and endings[0].lost:

@@ -7,12 +7,13 @@ from collections.abc import Collection, Iterable, Sequence
 import jax
 
 from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
+from repertoire.events import Callback, NoticeEvent
 from repertoire.launch.attempt import attempt
 from repertoire.launch.claims import claim, refuse_changes
 from repertoire.launch.cluster import connected, run_on_ray
+from repertoire.launch.endings import Ended, Message
 from repertoire.launch.processes import Listener, catching_stops, cores, pack, run_locally
 from repertoire.launch.progress import Display
-from repertoire.training.events import Ended, Event
 from repertoire.training.job import Job
 
 
@@ -25,6 +26,7 @@ def execute(
     redo: Collection[str] = (),
     debug: bool = False,
     quiet: bool = False,
+    callbacks: Sequence[Callback] = (),
 ) -> RepertoireError | None:
     """Train what is not yet finished. One job's failure does not stop the others.
 
@@ -45,14 +47,20 @@ def execute(
         catching_stops() as stops,
     ):
 
-        def listen(job: Job, event: Event) -> None:
+        def listen(job: Job, event: Message) -> None:
             display(job, event)
             if isinstance(event, Ended):
                 endings[job.name] = event
                 stops.extend([event.signal] if event.signal and not stops else [])
+                return
+            for callback in callbacks:
+                callback(event)
 
         for notice in notices:
             display.say(f"Note: {notice}")
+            for job in todo if callbacks else ():
+                first = job.tasks[0].task.name
+                listen(job, NoticeEvent(job.record.label, job.record.seed, 0, first, notice))
         if debug:
             _run_here(todo, listen, stops)
         elif ray:

@@ -13,12 +13,12 @@ import cloudpickle
 
 from repertoire.core.errors import InputError
 from repertoire.launch.attempt import record_failure
+from repertoire.launch.endings import Ended, Message
 from repertoire.launch.spawning import Worker, next_worker, share_cores
 from repertoire.launch.worker import STOP_SIGNALS
-from repertoire.training.events import Ended, Event
 from repertoire.training.job import Job
 
-Listener = Callable[[Job, Event], None]
+Listener = Callable[[Job, Message], None]
 
 
 def cores() -> int:
@@ -84,7 +84,7 @@ def run_locally(jobs: Sequence[Job], slots: int, listen: Listener, stops: list[i
             worker.close()
 
 
-def _receive(worker: Worker, job: Job) -> Event:
+def _receive(worker: Worker, job: Job) -> Message:
     try:
         return worker.connection.recv()
     except (EOFError, OSError):

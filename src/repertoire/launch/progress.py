@@ -1,17 +1,37 @@
 """Showing how runs are going: bars on a terminal, plain lines anywhere else."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import Self
 
 from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
 from rich.table import Column
 
-from repertoire.training.events import Ended, Event, Notice, Status
+from repertoire.events import EvaluationEvent, Event, NoticeEvent, RetrievalEvent, TaskEndEvent
+from repertoire.launch.endings import Ended, Message
 from repertoire.training.job import Job
 
 _SECONDS_BETWEEN_LINES = 30
+
+
+@dataclass
+class _Status:
+    """What the latest events have said of a job's current task."""
+
+    task: str
+    number: int
+    step: int = 0
+    evaluation: EvaluationEvent | None = None
+    priors: Mapping[str, float] = field(default_factory=dict)
+
+    def hear(self, event: Event) -> None:
+        self.step = event.step
+        if isinstance(event, RetrievalEvent):
+            self.priors = {task: weight for task, weight in event.weights.items() if weight > 0}
+        elif isinstance(event, EvaluationEvent) and event.evaluated == self.task and not event.live:
+            self.evaluation = event
 
 
 class Display:
@@ -34,6 +54,7 @@ class Display:
         )
         self._left = len(jobs)
         self._rows: dict[str, TaskID] = {}
+        self._statuses: dict[str, _Status] = {}
         self._printed: dict[str, float] = {}
         self._said: set[str] = set()
 
@@ -50,8 +71,8 @@ class Display:
             self._said.add(text)
             self._console.print(text, soft_wrap=True)
 
-    def __call__(self, job: Job, event: Event) -> None:
-        if isinstance(event, Notice):
+    def __call__(self, job: Job, event: Message) -> None:
+        if isinstance(event, NoticeEvent):
             self.say(f"Note: {event.text}")
         elif isinstance(event, Ended):
             self._left -= 1
@@ -62,13 +83,21 @@ class Display:
         else:
             self._update(job, event)
 
-    def _update(self, job: Job, status: Status) -> None:
+    def _update(self, job: Job, event: Event) -> None:
+        status = self._statuses.get(job.name)
+        if status is None or status.task != event.task:
+            number = [each.task.name for each in job.tasks].index(event.task) + 1
+            status = self._statuses[job.name] = _Status(event.task, number)
+        status.hear(event)
         now, text = time.monotonic(), _describe(job, status)
         if job.name not in self._rows:
             row = self._bars.add_task(job.name, total=job.steps, completed=status.step, text=text)
             self._rows[job.name], self._printed[job.name] = row, now
         self._bars.update(self._rows[job.name], completed=status.step, text=text)
-        due = status.task_done or now - self._printed[job.name] > _SECONDS_BETWEEN_LINES
+        due = (
+            isinstance(event, TaskEndEvent)
+            or now - self._printed[job.name] > _SECONDS_BETWEEN_LINES
+        )
         if self._bars.disable and due:
             self._printed[job.name] = now
             seconds = next(t for t in self._bars.tasks if t.description == job.name).time_remaining
@@ -76,12 +105,11 @@ class Display:
             self._console.print(f"{job.name}: {text}{left}", soft_wrap=True)
 
 
-def _describe(job: Job, status: Status) -> str:
+def _describe(job: Job, status: _Status) -> str:
     parts = [f"{status.task} ({status.number}/{len(job.tasks)})", f"{status.step:,} steps"]
-    if status.score is not None:
-        parts.append(f"score {status.score:.2f}")
-    elif status.mean_return is not None:
-        parts.append(f"return {status.mean_return:.4g}")
+    if latest := status.evaluation:
+        scored = latest.score is not None
+        parts.append(f"score {latest.score:.2f}" if scored else f"return {latest.mean_return:.4g}")
     if status.priors:
         heaviest = sorted(status.priors.items(), key=lambda prior: -prior[1])[:3]
         parts.append("priors " + ", ".join(f"{task} {weight:.2f}" for task, weight in heaviest))

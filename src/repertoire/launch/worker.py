@@ -10,7 +10,7 @@ import warnings
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from repertoire.training.events import Ended, Event
+from repertoire.launch.endings import Ended, Message
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
@@ -46,7 +46,7 @@ def main(connection: Connection) -> None:
             # The parent is gone. Stopping dead is safe at any moment.
             os._exit(1)
 
-    def emit(event: Event) -> None:
+    def emit(event: Message) -> None:
         try:
             connection.send(event)
         except OSError:

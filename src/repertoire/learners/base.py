@@ -1,23 +1,36 @@
-"""The interface between the lifelong loop and a learner."""
+"""The interface between an agent and its learner."""
 
 import abc
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
-from repertoire.learners.model import Agent, Rows
+from repertoire.core.catalogue import LEARNERS, find
+from repertoire.learners.behaviour import Behaviour, Rollout
+from repertoire.learners.model import Rows, Trainee
+from repertoire.learners.settings import LearnerSettings
 from repertoire.networks.mlp import Architecture
 from repertoire.tasks.adapter import Adapter, Sizes
-from repertoire.tasks.lanes import Experience
-from repertoire.tasks.task import Task
 
 
-class ActiveTask(NamedTuple):
-    task: Task
-    adapter: Adapter
-    tabular: bool
+@dataclass(frozen=True, kw_only=True)
+class Traits:
+    """What the rest of Repertoire needs to know about a learner."""
+
+    discrete: bool = False
+    """Whether it learns discrete actions. The greedy one has the highest output of `policy`."""
+    continuous: bool = False
+    """Whether it learns continuous actions."""
+    squashed: bool = False
+    """Whether a continuous action is the tanh of the head `policy`, rather than clipped."""
+    on_policy: bool = False
+    """Whether it trains on `Rows`, and so honours `replay`, `extra_loss` and `update`. Methods
+    whose papers have two forms take PPO's if it does, and SAC's if not."""
+    tables: bool = False
+    """Whether its behaviour's noise is added to the logits in `policy`, and the highest taken.
+    Tabular tasks are then stepped in compiled code, and its rollouts come `tabulated`."""
 
 
 @dataclass(frozen=True)
@@ -44,54 +57,62 @@ class Schedule:
         return [*earlier, max(current, 1)]
 
 
-class Result(NamedTuple):
-    """Of one iteration."""
+class Update(NamedTuple):
+    """What came of training on one block of steps."""
 
-    experience: Experience
-    """In the current task."""
-    statistics: dict[str, float]
+    statistics: Mapping[str, float]
+    """A value for each of the learner's `columns`; empty if it is too early to train."""
     rows: Rows | None = None
+    """What an on-policy learner trained on."""
 
 
 class Learner(abc.ABC):
-    """Trains an agent's models. All that changes is in `state`, which checkpoints keep."""
+    """A reinforcement-learning algorithm. It trains a method's models, and has no environment.
 
-    columns: ClassVar[tuple[str, ...]]
-    """The statistics of an iteration."""
+    An agent calls `behaviours`, has them acted out, and gives the rollouts to `learn`. That is a
+    block, and `settings.blocks` of them make an iteration, after which the method has its turn.
+    """
+
+    Settings: ClassVar[type[LearnerSettings]]
+    traits: ClassVar[Traits]
+    columns: ClassVar[tuple[str, ...]] = ()
+    """The statistics that go into `training.csv`."""
+    contract_settings: ClassVar[Mapping[str, object]] = {}
+    """Settings under which it learns the contract's tiny tasks in 1,024 steps each."""
+
     state: Any = None
-    """None before the first task."""
+    """All that changes, as a `Record`; None before the first task. Checkpoints keep it."""
+    active: Sequence[Adapter] = ()
+    """The tasks to act in, of which the last is current. Only a `Schedule` makes it several."""
 
-    def __init__(self, settings: Any, schedule: Schedule) -> None:
+    def __init__(self, settings: LearnerSettings, schedule: Schedule) -> None:
         self.settings, self.schedule = settings, schedule
 
     @abc.abstractmethod
     def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
-        """The networks that it needs, by role."""
+        """The networks that it needs, by role. `actor` has a head `policy`; others are critics."""
 
     @abc.abstractmethod
-    def begin_task(
-        self,
-        active: Sequence[ActiveTask],
-        rng: np.random.Generator,
-        keep: Collection[str],
-    ) -> None:
-        """Set up `state` for the last of `active`. `keep` names groups whose optimiser goes on."""
+    def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
+        """Set up `state` for a budget of `steps`. `keep` names groups whose optimiser goes on."""
 
     @abc.abstractmethod
-    def open(self, active: Sequence[ActiveTask]) -> list[str]:
-        """Build the environments from `state`. Returns the tasks whose episodes had to restart."""
+    def behaviours(self, trainee: Trainee) -> Sequence[Behaviour]:
+        """How to act for one block: at most one for each active task, the current task's last."""
 
     @abc.abstractmethod
-    def close(self) -> None: ...
+    def learn(self, trainee: Trainee, rollouts: Sequence[Rollout]) -> Update:
+        """Train `trainee.models`, given a rollout for each of the block's behaviours."""
 
     @abc.abstractmethod
-    def iterate(self, agent: Agent) -> Result:
-        """Act for `settings.iteration_steps`, and train."""
+    def reset_optimiser(self, role: str, groups: Collection[str]) -> None:
+        """Forget the optimiser's state for these groups of one model: they were rewritten."""
 
-    @abc.abstractmethod
-    def reset_optimiser(self, groups: Collection[str]) -> None:
-        """Forget the optimiser's state for these groups of every model: they were rewritten."""
-
-    def update(self, agent: Agent, rows: Rows) -> None:
+    def update(self, trainee: Trainee, rows: Rows) -> None:
         """Take one extra gradient step on `rows`."""
-        raise NotImplementedError("Only PPO trains on rows that a method supplies.")
+        raise NotImplementedError("Only an on-policy learner trains on rows that a method gives.")
+
+
+def learner_class(name: str) -> type[Learner]:
+    """The learner with this built-in name or `module:Class`."""
+    return find("learner", name, LEARNERS, Learner)

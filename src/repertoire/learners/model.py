@@ -2,7 +2,7 @@
 
 import abc
 import dataclasses
-from typing import Any, NamedTuple, Protocol, Self
+from typing import Any, NamedTuple, Protocol, Self, TypeVar
 
 import equinox as eqx
 import jax
@@ -16,12 +16,20 @@ from repertoire.tasks.lanes import Experience
 
 Groups = dict[str, Any]
 """Named groups of arrays. Each group has an optimiser state of its own."""
+Prepared = Any
+"""What `AbstractModel.prepare` makes of inputs: an array, or a dict of them, with a row each."""
+Tree = TypeVar("Tree")
+
+
+def take(tree: Tree, index: Array | slice) -> Tree:
+    """The same rows of every array in `tree`."""
+    return jax.tree.map(lambda leaf: leaf[index], tree)
 
 
 class Rows(NamedTuple):
     """PPO's training data, a row per step, as computed when it was collected."""
 
-    inputs: Any
+    inputs: Prepared
     allowed: Array
     actions: Array
     log_probability: Array
@@ -46,7 +54,7 @@ class Replay(NamedTuple):
     """Each row's weight in a loss that makes its action likelier."""
 
 
-class Judged(NamedTuple):
+class Minibatch(NamedTuple):
     """A minibatch, with what the network now makes of it."""
 
     rows: Rows
@@ -55,6 +63,10 @@ class Judged(NamedTuple):
     fresh: Array
     """Each row's weight in a mean over the fresh rows; 0 for replayed ones."""
     replayed: Array
+    """Likewise over the replayed rows."""
+
+
+Judged = Minibatch
 
 
 class AbstractModel(eqx.Module, Record):
@@ -72,7 +84,7 @@ class AbstractModel(eqx.Module, Record):
         """The policy as it acts now, in NumPy arrays."""
         return jax.device_get(materialise(self))
 
-    def prepare(self, inputs: np.ndarray) -> Any:
+    def prepare(self, inputs: np.ndarray) -> Prepared:
         """What the network reads for (rows, inputs). It must not change during a task."""
         return inputs
 
@@ -80,8 +92,8 @@ class AbstractModel(eqx.Module, Record):
         """Added to the loss."""
         return 0.0
 
-    def extra_loss(self, batch: Judged) -> Array:
-        """Added to PPO's loss."""
+    def extra_loss(self, batch: Minibatch) -> Array:
+        """Added to an on-policy learner's loss. Other learners refuse a model that has one."""
         return 0.0
 
     def restrict(self, changes: Groups) -> Groups:
@@ -92,21 +104,29 @@ class AbstractModel(eqx.Module, Record):
         """A group's own optimiser, in place of the learner's."""
         return None
 
-    def having(self, trainable: Groups) -> Self:
+    def with_trainable(self, trainable: Groups) -> Self:
+        """A copy with these trainable values, and the same frozen ones."""
         return dataclasses.replace(self, trainable=trainable)
+
+    def having(self, trainable: Groups) -> Self:
+        """Another name for `with_trainable`."""
+        return self.with_trainable(trainable)
 
 
 @jax.jit
-def materialise(model: AbstractModel) -> Any:
+def materialise(model: AbstractModel) -> AbstractNetwork:
     """The model's network, built once so that many steps can use it."""
     return model.network()
 
 
-class Agent(Protocol):
+Models = dict[str, AbstractModel]
+"""By role: `actor`, and any critics that the learner asks for."""
+
+
+class Trainee(Protocol):
     """A method, as a learner sees it."""
 
-    models: dict[str, Any]
-    """`actor`, and on SAC `critic1` and `critic2`."""
+    models: Models
 
     def bonus(self, experience: Experience) -> np.ndarray | None: ...
 

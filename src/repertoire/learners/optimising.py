@@ -1,18 +1,21 @@
 """One optimiser per group of a model, with state that saves as plain lists of arrays."""
 
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import optax
 
 from repertoire.learners.model import Groups
+from repertoire.networks.mlp import Array
 
-States = dict[str, list[Any]]
+States = dict[str, list[Array]]
+"""By group, the arrays of its optimiser's state."""
 Choose = Callable[[str], optax.GradientTransformation]
+"""Gives the optimiser of a group."""
 
 
 def fresh(choose: Choose, parameters: Groups) -> States:
+    """Each group's state before its first update."""
     return {name: jax.tree.leaves(choose(name).init(group)) for name, group in parameters.items()}
 
 

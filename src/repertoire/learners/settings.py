@@ -1,6 +1,6 @@
 """The learners' settings. The defaults are for users' own tasks; benchmarks take a preset."""
 
-from typing import Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -9,12 +9,36 @@ from repertoire.core.settings import Count, NonNegative, Number, Positive, Setti
 _MAX_WIDTH = 8192
 
 
-class _Shared(Settings):
-    shape: ClassVar[tuple[str, ...]]
+class LearnerSettings(Settings):
+    """What every learner's settings have. A subclass adds `iteration_steps`, as a field or a
+    property: the steps between a method's turns.
+    """
+
+    shape: ClassVar[tuple[str, ...]] = ("hidden",)
     """The settings that a library fixes."""
 
-    hidden: tuple[Count, ...] = Field(min_length=1, max_length=32)
+    name: str
+    hidden: tuple[Count, ...] = Field((256, 256), min_length=1, max_length=32)
     discount: Share = 0.99
+
+    if TYPE_CHECKING:
+
+        @property
+        def iteration_steps(self) -> int: ...
+
+    @property
+    def blocks(self) -> int:
+        """How many times an iteration acts and then trains."""
+        return 1
+
+    @property
+    def lanes(self) -> int:
+        """How many copies of a task it acts in at once."""
+        return 1
+
+    def on_one_lane(self) -> Self:
+        """The nearest settings for a single environment, such as an `Agent` is fed from."""
+        return self
 
     @property
     def network(self) -> dict[str, Any]:
@@ -27,9 +51,7 @@ class _Shared(Settings):
         return self
 
 
-class PPOSettings(_Shared):
-    shape = ("hidden",)
-
+class PPOSettings(LearnerSettings):
     name: Literal["ppo"] = "ppo"
     hidden: tuple[Count, ...] = Field((200, 200, 200), min_length=1, max_length=32)
     """The widths of the trunk, which the policy and the value share."""
@@ -68,6 +90,13 @@ class PPOSettings(_Shared):
     def iteration_steps(self) -> int:
         return self.environments * self.rollout
 
+    @property
+    def lanes(self) -> int:
+        return self.environments
+
+    def on_one_lane(self) -> Self:
+        return self.model_copy(update={"environments": 1, "rollout": self.iteration_steps})
+
     @model_validator(mode="after")
     def _whole_minibatches(self) -> Self:
         if self.iteration_steps % self.minibatch:
@@ -78,7 +107,7 @@ class PPOSettings(_Shared):
         return self
 
 
-class SACSettings(_Shared):
+class SACSettings(LearnerSettings):
     shape = ("hidden", "layer_norm")
 
     name: Literal["sac"] = "sac"
@@ -102,6 +131,10 @@ class SACSettings(_Shared):
     target_entropy: Number = -1.0
     """Per entry of the action."""
 
+    @property
+    def blocks(self) -> int:
+        return self.iteration_steps // self.block_steps
+
     @model_validator(mode="after")
     def _whole_blocks(self) -> Self:
         if self.iteration_steps % self.block_steps:
@@ -111,9 +144,6 @@ class SACSettings(_Shared):
             )
         return self
 
-
-LearnerSettings = PPOSettings | SACSettings
-LEARNER_SETTINGS: dict[str, type[LearnerSettings]] = {"ppo": PPOSettings, "sac": SACSettings}
 
 _PAPER = {
     # The paper's Table 5 says eight epochs. Its code runs one, and so matches its scores better.
@@ -133,3 +163,7 @@ PPO_PRESETS: dict[str, dict[str, Any]] = {
     "tuned": {**_PAPER, "epochs": 4, "minibatch": 64, "learning_rate": 6e-4},
     "paper": _PAPER,
 }
+PRESETS: dict[str, dict[str, dict[str, Any]]] = {
+    preset: {"ppo": settings} for preset, settings in PPO_PRESETS.items()
+}
+"""By preset and learner. A learner that a preset leaves out keeps its defaults."""

@@ -3,41 +3,55 @@
 import abc
 from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, Literal, NamedTuple
 
 import numpy as np
 
+from repertoire.core.errors import InputError
+from repertoire.core.records import Record
 from repertoire.core.settings import Settings
-from repertoire.learners.base import Schedule
-from repertoire.learners.model import AbstractModel, Replay, Rows
+from repertoire.learners.base import Schedule, Traits
+from repertoire.learners.model import AbstractModel, Models, Replay, Rows
+from repertoire.learners.settings import LearnerSettings
 from repertoire.library.library import Library
+from repertoire.methods.aids.state import AidState
 from repertoire.methods.dense import DenseModel
 from repertoire.networks.mlp import AbstractStored, Architecture
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Actor, Episodes, Scoring
 from repertoire.tasks.lanes import Experience
 
+Mixing = dict[str, dict[str, float]]
+"""Each source task's share of a policy, by layer."""
+Validate = Callable[[AbstractStored, int], Episodes | None]
+
 
 @dataclass(frozen=True)
 class Setup:
     """What stays the same for a whole run."""
 
-    learner: Any
+    learner: LearnerSettings
     """The learner's settings."""
     architectures: dict[str, Architecture]
     """The networks that the learner needs: `actor`, and on SAC `critic1` and `critic2`."""
     library: Library
     """The finished tasks, with any that the run started from."""
-    task_count: int
+    task_count: int | None
+    """How many tasks this run has; None in an `Agent` that was not told."""
     seed: int
+    traits: Traits
+    """The learner's."""
 
 
 @dataclass(frozen=True)
-class CurrentTask:
+class CurrentTask(Record):
+    """The task that is being learned."""
+
     name: str
     index: int
     """Its place in this run, from 0."""
     steps: int
+    """Its budget."""
     adapter: Adapter
     scoring: Scoring
     first_inputs: np.ndarray
@@ -54,7 +68,7 @@ class Retrieval(NamedTuple):
 
 @dataclass(frozen=True)
 class Iteration:
-    """What has just happened, and what a method may ask the loop to do."""
+    """What has just happened, and what a method may ask the agent to do."""
 
     number: int
     """Within the task, from 1."""
@@ -62,17 +76,20 @@ class Iteration:
     """Steps of the task's budget that are spent."""
     experience: Experience
     rows: Rows | None
-    """PPO's training data; None on SAC."""
+    """An on-policy learner's training data; otherwise None."""
     reset_optimiser: Callable[[Collection[str]], None]
-    """Forget the optimiser's state for some groups of `trainable`."""
+    """Forget the optimiser's state for some groups of `trainable`: the actor's, and those of any
+    critic that the method replaces in this turn."""
     update: Callable[[Rows], None]
     """On PPO, take one more gradient step."""
-    validate: Callable[[AbstractStored, int], Episodes | None]
+    validate: Validate
     """Play some greedy episodes, paid for from the budget. None if too little is left."""
+    aids: AidState | None = None
+    """What the aids have found out about the task, if the method has them."""
 
 
 @dataclass(frozen=True)
-class Keepsake:
+class StoredTask:
     """What the library keeps of a task."""
 
     policy: AbstractStored
@@ -81,16 +98,24 @@ class Keepsake:
     """JSON data."""
 
 
+Keepsake = StoredTask
+
+
 class Method(abc.ABC):
     """A way to carry knowledge from task to task. Write `new_actor`, and override what you use.
 
     Every attribute is checkpointed, except `settings`, `setup`, `task` and those whose names start
-    with an underscore. So attributes hold arrays, plain data, models and `Record` dataclasses.
-    Draw random numbers from `rng`.
+    with an underscore. So attributes hold arrays, plain data, models, `Record` dataclasses, Optax
+    states, Equinox layers and JAX keys. Draw random numbers from `rng`.
     """
 
     Settings: ClassVar[type[Settings]] = Settings
     learners: ClassVar[tuple[str, ...]] = ("ppo", "sac")
+    """Where it runs. "ppo" admits any on-policy learner, and "sac" any other."""
+    takes_aids: ClassVar[Literal["optional", "always", "never"]] = "optional"
+    """Whether it has the aids: if `optional`, where the setting `aids` says so."""
+    starts_from_library: ClassVar[bool] = True
+    """False if it carries more from task to task than a library holds."""
     isolates: bool = True
     """Whether later training leaves a finished task's policy as it was. If not, see `revise`."""
     keeps_optimiser: tuple[str, ...] = ()
@@ -103,7 +128,7 @@ class Method(abc.ABC):
 
     def __init__(self, settings: Any, setup: Setup) -> None:
         self.settings, self.setup = settings, setup
-        self.models: dict[str, Any] = {}
+        self.models: Models = {}
 
     @classmethod
     def reference(cls, learner: str) -> str:
@@ -129,7 +154,7 @@ class Method(abc.ABC):
         return benchmark
 
     @classmethod
-    def code(cls, settings: Any) -> list[Any]:
+    def code(cls, settings: Any) -> list[object]:
         """The classes whose source must not change while a run is being resumed."""
         return [cls]
 
@@ -146,6 +171,10 @@ class Method(abc.ABC):
 
     def new_critic(self, role: str) -> AbstractModel:
         return DenseModel.of(self.setup.architectures[role].new_mlp(self.rng))
+
+    def restart(self) -> None:
+        """Start the actor afresh within a task, as the aids ask when it finds no reward."""
+        self.models["actor"] = self.new_actor()
 
     def bonus(self, experience: Experience) -> np.ndarray | None:
         """Extra reward, (steps, lanes), for the learner alone."""
@@ -166,8 +195,8 @@ class Method(abc.ABC):
         """The current task's policy as it acts now."""
         return self.models["actor"].stored()
 
-    def store(self) -> Keepsake:
-        return Keepsake(self.policy())
+    def store(self) -> StoredTask:
+        return StoredTask(self.policy())
 
     def revise(self, tasks: list[str]) -> list[AbstractStored]:
         """If it does not isolate: how the finished `tasks` act now."""
@@ -177,7 +206,7 @@ class Method(abc.ABC):
         """Something to be evaluated in place of the policy of the task with this `adapter`."""
         return None
 
-    def mixing(self) -> dict[str, dict[str, float]]:
+    def mixing(self) -> Mixing:
         """If it mixes policies: each source task's share, by layer."""
         return {}
 
@@ -187,3 +216,13 @@ class Method(abc.ABC):
 
     def set_state(self, state: dict[str, Any]) -> None:
         vars(self).update(state)
+
+
+def require_stored(library: Library | None, kind: type) -> None:
+    """Refuse a library whose policies a method could not reuse."""
+    if library is None:
+        return
+    for task in library.tasks:
+        if not isinstance(library.stored(task), kind):
+            method = library.entry(task).method
+            raise InputError(f"cannot reuse {task!r} of {library.name}, which {method} stored.")

@@ -1,7 +1,7 @@
 """A model whose every weight trains."""
 
 from collections.abc import Callable
-from typing import Any, Self
+from typing import Self
 
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.networks.mlp import MLP, is_hidden
@@ -28,7 +28,7 @@ class AbstractDense(AbstractModel):
     trainable: Groups
 
     @classmethod
-    def of(cls, mlp: MLP, *frozen: Any) -> Self:
+    def of(cls, mlp: MLP, *frozen: object) -> Self:
         return cls(split(mlp), *frozen)
 
     def network(self) -> MLP:
@@ -36,4 +36,4 @@ class AbstractDense(AbstractModel):
 
 
 class DenseModel(AbstractDense):
-    pass
+    """A plain network, with nothing added to its loss."""

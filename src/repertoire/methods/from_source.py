@@ -10,7 +10,7 @@ from repertoire.core.settings import Settings
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
 from repertoire.methods.base import Method, Setup
-from repertoire.methods.masked import BlendedModel, new_trainable
+from repertoire.methods.masked import BlendedModel
 from repertoire.methods.mixing import MixedModel
 from repertoire.networks.masks import AbstractMask, unit
 
@@ -26,6 +26,8 @@ class SourceSettings(Settings):
 
 
 class FromSource(Method):
+    """Starts from the source's mask, or mixed with it (Nath et al. 2026, Appendix H.3)."""
+
     Settings = SourceSettings
     settings: SourceSettings
 
@@ -37,7 +39,7 @@ class FromSource(Method):
 
     def new_actor(self) -> AbstractModel:
         backbone = self.setup.library.shared("backbone/actor", lambda: self._mask.backbone)
-        trainable = new_trainable(self) | {"norm": self._mask.norm}
+        trainable = BlendedModel.new(self.setup, self.rng).trainable | {"norm": self._mask.norm}
         source = {name: unit(scores) for name, scores in self._mask.prior().items()}
         if self.settings.start == "mixture":
             return MixedModel.of(BlendedModel.alone(trainable, backbone), [source], [0.5, 0.5])

@@ -3,19 +3,17 @@
 import abc
 import dataclasses
 from collections.abc import Sequence
-from typing import Any
 
 import equinox as eqx
 import jax
 import numpy as np
 
-from repertoire.core.errors import InputError
 from repertoire.core.seeds import stream
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.library.library import Library
-from repertoire.methods.base import Keepsake, Method, Setup
+from repertoire.methods.base import Mixing, Setup, StoredTask
 from repertoire.networks.masks import AbstractMask, Backbone, Mask, gate, unit
-from repertoire.networks.mlp import MLP, Array, Layers
+from repertoire.networks.mlp import MLP, AbstractStored, Array, Layers
 
 
 def backbone_of(setup: Setup, role: str = "actor") -> Backbone:
@@ -25,18 +23,13 @@ def backbone_of(setup: Setup, role: str = "actor") -> Backbone:
     return setup.library.shared(f"backbone/{role}", draw)
 
 
-def new_trainable(method: Method, role: str = "actor") -> Groups:
-    scores = backbone_of(method.setup, role).new_scores(method.rng)
-    return {"scores": scores, "norm": method.setup.architectures[role].new_norm()}
-
-
-def prior_of(library: Library, task: str, *, normalise: bool) -> Layers:
-    mask = library.stored(task)
+def prior_of(mask: AbstractStored, *, normalise: bool) -> Layers:
+    """The scores that a stored mask adds to a blend."""
     assert isinstance(mask, AbstractMask)
     return {name: unit(layer) if normalise else layer for name, layer in mask.prior().items()}
 
 
-def weighted_sum(priors: Sequence[Layers], weights: Any, like: Layers) -> Layers:
+def weighted_sum(priors: Sequence[Layers], weights: Sequence[float], like: Layers) -> Layers:
     total = {name: np.zeros(layer.shape, np.float32) for name, layer in like.items()}
     for prior, weight in zip(priors, np.asarray(weights, np.float32), strict=True):
         for name, layer in prior.items():
@@ -44,31 +37,19 @@ def weighted_sum(priors: Sequence[Layers], weights: Any, like: Layers) -> Layers
     return total
 
 
-def with_blend(kept: Keepsake, method: Method) -> Keepsake:
-    """`kept` with a note of how its mask was composed, so that `explain` can take it apart."""
-    shares, library = method.mixing(), method.setup.library
-    sources = {source for layer in shares.values() for source in layer}
-    blend = {
-        "shares": shares,
-        "sources": {
-            each.name: each.policy for each in library.manifest.tasks if each.name in sources
-        },
-        "normalised": method.settings.normalise,
-    }
-    return dataclasses.replace(kept, notes=kept.notes | {"blend": blend})
-
-
-def require_stored(library: Library | None, kind: type = AbstractMask) -> None:
-    """Refuse a library whose policies this method could not reuse."""
-    if library is None:
-        return
-    for task in library.tasks:
-        if not isinstance(library.stored(task), kind):
-            method = library.entry(task).method
-            raise InputError(f"cannot reuse {task!r} of {library.name}, which {method} stored.")
+def with_blend(
+    stored: StoredTask, shares: Mixing, library: Library, *, normalised: bool
+) -> StoredTask:
+    """`stored` with a note of how its mask was composed, so that `explain` can take it apart."""
+    names = {source for layer in shares.values() for source in layer}
+    sources = {each.name: each.policy for each in library.manifest.tasks if each.name in names}
+    blend = {"shares": shares, "sources": sources, "normalised": normalised}
+    return dataclasses.replace(stored, notes=stored.notes | {"blend": blend})
 
 
 class AbstractMasked(AbstractModel):
+    """Its groups are `scores`, one for each weight of the backbone, and `norm`."""
+
     trainable: Groups
     backbone: Backbone
     normalise: bool = eqx.field(static=True, default=True, kw_only=True)
@@ -107,7 +88,19 @@ class BlendedModel(AbstractMasked):
     priors: Layers
 
     @classmethod
-    def alone(cls, trainable: Groups, backbone: Backbone, **options: Any) -> "BlendedModel":
+    def new(
+        cls, setup: Setup, rng: np.random.Generator, role: str = "actor", **options: bool
+    ) -> "BlendedModel":
+        """Random scores and no priors. The options are `normalise` and `continuous`."""
+        backbone = backbone_of(setup, role)
+        trainable = {
+            "scores": backbone.new_scores(rng),
+            "norm": setup.architectures[role].new_norm(),
+        }
+        return cls.alone(trainable, backbone, **options)
+
+    @classmethod
+    def alone(cls, trainable: Groups, backbone: Backbone, **options: bool) -> "BlendedModel":
         nothing = weighted_sum([], [], backbone.weights)
         return cls(trainable, backbone, np.float32(1), nothing, **options)
 

@@ -6,6 +6,7 @@ import jax
 import numpy as np
 from scipy.special import softmax
 
+from repertoire.methods.base import Mixing
 from repertoire.methods.masked import AbstractMasked
 from repertoire.networks.mlp import Array, Layers
 
@@ -41,7 +42,7 @@ class MixedModel(AbstractMasked):
         shares = jax.nn.softmax(self.trainable["mixing"][name])
         return shares[0] * own + (shares[1:] @ self.sources[name]).reshape(own.shape)
 
-    def shares(self, names: Sequence[str]) -> dict[str, dict[str, float]]:
+    def shares(self, names: Sequence[str]) -> Mixing:
         """By layer and source. `names` starts with the task's own."""
         return {
             layer: dict(zip(names, softmax(np.asarray(logits, float)).tolist(), strict=False))

@@ -91,13 +91,15 @@ def draw_noise(rng: np.random.Generator, shape: tuple[int, ...], allowed: Array)
     return draw(size=shape + allowed.shape).astype(np.float32)
 
 
-def sampler(log_std: Array, allowed: Array, noise: np.ndarray) -> Callable[[Array], np.ndarray]:
-    """`sample` in NumPy, from a network's outputs. Each call uses up one step of `noise`."""
+def sampler(
+    log_std: Array, allowed: Array, noise: np.ndarray
+) -> Callable[[int, Array], np.ndarray]:
+    """`sample` in NumPy, from the number of a step of `noise` and a network's outputs."""
     if allowed.ndim == 1:
-        offsets = iter(np.exp(log_std) * noise)
-        return lambda means: (means + next(offsets)) * allowed
-    gumbels, shape = iter(np.where(allowed, noise, -np.inf)), noise.shape[1:]
-    return lambda logits: (logits.reshape(shape) + next(gumbels)).argmax(-1).astype(np.int32)
+        offsets = np.exp(log_std) * noise
+        return lambda step, means: (means + offsets[step]) * allowed
+    gumbels, shape = np.where(allowed, noise, -np.inf), noise.shape[1:]
+    return lambda step, logits: (logits.reshape(shape) + gumbels[step]).argmax(-1).astype(np.int32)
 
 
 def sticky(noise: np.ndarray, chance: float, rng: np.random.Generator) -> np.ndarray:

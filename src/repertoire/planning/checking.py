@@ -3,10 +3,11 @@
 from collections.abc import Sequence
 
 from repertoire.core.errors import InputError, TrainingError
+from repertoire.library.fitting import Spaces, require_room, sizes_for
 from repertoire.library.library import Library
 from repertoire.tasks.adapter import Adapter, Sizes
 from repertoire.tasks.profile import CheckedTask, Survey, scoring_of, survey
-from repertoire.tasks.protocol import MAX_OUTPUTS, RunSettings
+from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task
 
 
@@ -34,46 +35,22 @@ def check_tasks(
     return checked
 
 
-def _needs(found: Survey) -> Sizes:
-    actions = found.actions
-    choices = int(actions.choices.max()) if actions.discrete else 0
-    return Sizes(found.observations.size, actions.entries, choices)
+def _spaces(found: Survey) -> Spaces:
+    return Spaces(found.observations, found.actions)
 
 
 def _sizes(surveys: Sequence[Survey], settings: RunSettings) -> Sizes:
-    needs, room = list(map(_needs, surveys)), settings.reserve
-    discrete = surveys[0].actions.discrete
-    sizes = Sizes(
-        features=max(room.observations, *(need.features for need in needs)),
-        entries=max(room.action_entries if discrete else room.actions, *(n.entries for n in needs)),
-        choices=max(room.actions, *(need.choices for need in needs)) if discrete else 0,
-        constant=settings.constant_input,
-    )
-    if not 1 <= sizes.outputs <= MAX_OUTPUTS:
-        raise InputError(f"Actions need {sizes.outputs:,} outputs; the limit is {MAX_OUTPUTS:,}.")
-    return sizes
+    spaces = list(map(_spaces, surveys))
+    return sizes_for(spaces, settings.reserve, constant=settings.constant_input)
 
 
 def _require_room(task: Task, found: Survey, library: Library) -> None:
-    need, room = _needs(found), library.manifest.sizes
     if task.name in library.tasks:
         raise InputError(
             f"{library.name} already has a task named {task.name!r}. Rename the new one, or drop "
             "the old with `repertoire library remove`."
         )
-    if bool(need.choices) != bool(room.choices):
-        kind = "discrete" if room.choices else "continuous"
-        raise InputError(f"Task {task.name!r} has {found.spaces}, but {library.name} is {kind}.")
-    limits = {
-        "observations": (need.features, room.features),
-        "action_entries" if room.choices else "actions": (need.entries, room.entries),
-    } | ({"actions": (need.choices, room.choices)} if room.choices else {})
-    for key, (needed, available) in limits.items():
-        if needed > available:
-            raise InputError(
-                f"Task {task.name!r} does not fit {library.name}: it needs {key} of size {needed}, "
-                f"and the library has {available}. A new library can set reserve.{key}={needed}."
-            )
+    require_room(f"Task {task.name!r}", found.spaces, _spaces(found), library)
 
 
 def _notices(task: Task, found: Survey, settings: RunSettings) -> tuple[str, ...]:

@@ -6,22 +6,19 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
+from repertoire.agent.design import Design, Designer, method_class
 from repertoire.core import names
-from repertoire.core.catalogue import METHODS, find
-from repertoire.core.errors import InputError, unknown
-from repertoire.core.fingerprints import fingerprints
-from repertoire.core.settings import Settings, merge, validate
-from repertoire.learners.settings import LEARNER_SETTINGS, PPO_PRESETS, LearnerSettings
-from repertoire.library.library import Library
-from repertoire.methods.base import Method
-from repertoire.planning.arguments import (
+from repertoire.core.arguments import (
     Choice,
     Methods,
     Seeds,
-    parse_label,
     parse_methods,
     parse_seeds,
 )
+from repertoire.core.errors import InputError
+from repertoire.core.fingerprints import fingerprints
+from repertoire.core.settings import merge, validate
+from repertoire.library.library import Library
 from repertoire.planning.checking import check_tasks
 from repertoire.planning.provenance import (
     environment_sources,
@@ -47,8 +44,6 @@ class Planner:
         settings: Mapping[str, Any] | None = None,
         library: str | os.PathLike[str] | None = None,
     ) -> None:
-        if preset not in PPO_PRESETS:
-            raise unknown("preset", preset, PPO_PRESETS)
         self.curriculum, self.preset = curriculum, preset
         self._overrides = merge(settings or {})
         self._defaults = dict(curriculum.defaults or {})
@@ -57,6 +52,7 @@ class Planner:
         general: dict[str, Any] = self._defaults | {"learner": {}, "method": {}}
         self.settings = validate(RunSettings, merge(general, given))
         self.library = None if library is None else Library.open(library)
+        self._designer = Designer(preset, self.settings, self._defaults, self.library)
         self._checked: list[CheckedTask] | None = None
         self.notices: dict[str, None] = {}
         """In order, each once."""
@@ -75,14 +71,9 @@ class Planner:
         for choice in list(choices.values()) if reference else ():
             needed = self._reference(choice)
             choices.setdefault(needed.label, needed)
-        known = {
-            key for choice in choices.values() for key in method_class(choice).Settings.model_fields
-        }
-        for key in self.settings.method.keys() - known:
-            problem = unknown("setting", f"method.{key}", sorted(f"method.{k}" for k in known))
-            raise InputError(f"{problem} None of {', '.join(choices)} has it.")
-        resolved = [(c, self._learner(c), self._method_settings(c)) for c in choices.values()]
-        return [job for parts in resolved for job in self._jobs_of(*parts, seeds, out)]
+        self._designer.refuse_unused(list(choices.values()))
+        designs = [(choice, self._designer.design(choice)) for choice in choices.values()]
+        return [job for pair in designs for job in self._jobs_of(*pair, seeds, out)]
 
     def _tasks(self) -> list[Task]:
         settings, curriculum = self.settings, self.curriculum
@@ -98,52 +89,20 @@ class Planner:
         ]
 
     def _reference(self, choice: Choice) -> Choice:
-        name = method_class(choice).reference(self._learner(choice).name)
-        return choice.with_method(name, method_class(parse_label(name)).Settings.model_fields)
+        """Its from-scratch run, with the learner's settings and those that the two share."""
+        name = method_class(choice).reference(self._designer.learner_settings(choice).name)
+        aided = choice.with_method(name, ["aids"])
+        return choice.with_method(name, self._designer.method_keys(aided))
 
-    def _learner(self, choice: Choice) -> LearnerSettings:
-        given = merge(self.settings.learner, choice.settings.get("learner", {}))
-        benchmark = self._defaults.get("learner", {})
-        inherited = self.library.manifest if self.library else None
-        name = given.get("name", inherited.learner if inherited else benchmark.get("name", "ppo"))
-        if not isinstance(name, str) or name not in LEARNER_SETTINGS:
-            raise unknown("learner", str(name), LEARNER_SETTINGS)
-        if inherited and inherited.learner != name:
-            raise InputError(f"The library was trained with {inherited.learner}, not {name}.")
-        # Users' own tasks have defaults of their own, in place of `tuned`.
-        preset = name == "ppo" and (bool(benchmark) or self.preset == "paper")
-        layers = (
-            PPO_PRESETS[self.preset] if preset else {},
-            benchmark if benchmark.get("name", "ppo") == name else {},
-            inherited.network if inherited else {},
+    def _jobs_of(self, choice: Choice, design: Design, seeds: list[int], out: Path) -> list[Job]:
+        cls, learner, tasks = design.method, design.learner_settings, self._fitted(design)
+        design.check_tasks([each.task.name for each in tasks], self.library)
+        method = MethodRecord(
+            name=choice.method if isinstance(choice.method, str) else names.name_of(cls),
+            settings=names.describe(design.all_method_settings()),
+            sources=fingerprints([*cls.code(design.method_settings), design.learner]),
+            aids=design.aids is not None and cls.takes_aids != "always",
         )
-        learner = validate(LEARNER_SETTINGS[name], merge(*layers, given), "learner.")
-        if inherited and (asked := learner.network) != inherited.network:
-            raise InputError(f"The library's networks have {inherited.network}, not {asked}.")
-        if name not in method_class(choice).learners:
-            able = [n for n in METHODS if name in find("method", n, METHODS, Method).learners]
-            raise InputError(f"{choice.label} does not run on {name}. These do: {', '.join(able)}.")
-        return learner
-
-    def _method_settings(self, choice: Choice) -> Settings:
-        model = method_class(choice).Settings
-        shared = merge(
-            method_class(choice).defaults(self._defaults.get("method", {})), self.settings.method
-        )
-        own = {key: value for key, value in shared.items() if key in model.model_fields}
-        return validate(model, merge(own, choice.settings.get("method", {})), "method.")
-
-    def _jobs_of(
-        self, choice: Choice, learner: LearnerSettings, own: Settings, seeds: list[int], out: Path
-    ) -> list[Job]:
-        cls = method_class(choice)
-        sources = fingerprints(cls.code(own))
-        tasks = self._fitted(learner, cls.schedule(own).labels)
-        try:
-            cls.check(own, [each.task.name for each in tasks], self.library)
-        except InputError as error:
-            raise InputError(f"{choice.label} {error}") from None
-        name = choice.method if isinstance(choice.method, str) else names.name_of(cls)
         record = RunRecord(
             label=choice.label,
             seed=seeds[0],
@@ -151,9 +110,7 @@ class Planner:
             preset=self.preset,
             protocol=self._protocol(tasks),
             learner=learner.model_dump(mode="json"),
-            method=MethodRecord(
-                name=name, settings=names.describe(own.model_dump()), sources=sources
-            ),
+            method=method,
             reference=self._reference(choice).label,
             caveat=cls.caveat(learner.name),
             versions=software_versions(),
@@ -163,24 +120,24 @@ class Planner:
             Job(
                 RunFolder.of(out, choice.label, seed),
                 record.model_copy(update={"seed": seed}, deep=True),
-                *(tasks, learner, cls, own, library, self.curriculum.folder),
+                tasks,
+                design,
+                library,
+                self.curriculum.folder,
             )
             for seed in seeds
         ]
 
-    def _fitted(self, learner: LearnerSettings, labels: bool) -> list[CheckedTask]:
+    def _fitted(self, design: Design) -> list[CheckedTask]:
         """The tasks with whole iterations for budgets, and with a label if one is wanted."""
-        sizes, fitted = self.checked[0].adapter.sizes, []
-        if learner.name == "sac" and sizes.choices:
-            first = self.checked[0]
-            raise InputError(
-                f"SAC needs Box actions; {first.task.name!r} has {first.survey.spaces}."
-            )
+        first, labels, fitted = self.checked[0], design.schedule.labels, []
+        sizes = first.adapter.sizes
+        design.check_actions(sizes, f"{first.task.name!r} has {first.survey.spaces}")
         if self.library and (labels or sizes.labels):
             raise InputError("A run with task labels in its input cannot start from a library.")
         sizes = dataclasses.replace(sizes, labels=len(self.checked) if labels else 0)
         for each in self.checked:
-            asked, unit = each.task.steps or 0, learner.iteration_steps
+            asked, unit = each.task.steps or 0, design.learner_settings.iteration_steps
             if (steps := -(-asked // unit) * unit) != asked:
                 notice = (
                     f"{asked:,} steps are rounded up to {steps:,}, whole iterations of {unit:,}."
@@ -208,7 +165,3 @@ class Planner:
             sources=environment_sources(tasks),
             library=self.library.manifest.checksum if self.library else None,
         )
-
-
-def method_class(choice: Choice) -> type[Method]:
-    return find("method", choice.method, METHODS, Method)

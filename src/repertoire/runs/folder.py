@@ -60,6 +60,11 @@ class RunFolder:
         readers = (int, str, str, _optional, float)
         return self._rows("evaluations.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
 
+    def live_evaluations(self) -> list[EvaluationRow]:
+        """For a method with aids, the training task's evaluations with the policy in training."""
+        readers = (int, str, str, _optional, float)
+        return self._rows("live.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
+
     def retrievals(self) -> list[RetrievalRow]:
         readers = (int, str, str, _optional, float)
         return self._rows("retrieval.csv", RetrievalRow, RetrievalRow._fields, readers)

@@ -38,7 +38,9 @@ class MethodRecord(BaseModel):
     name: str
     settings: dict[str, Any] = {}
     sources: dict[str, str] = {}
-    """Checksums of the user's own method or embedding code."""
+    """Checksums of the user's own method, learner or embedding code."""
+    aids: bool = False
+    """Whether the setting `aids` gave it the aids. Some methods always have them."""
 
 
 class Outcome(BaseModel):

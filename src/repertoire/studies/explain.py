@@ -110,7 +110,7 @@ def _terms(
     for source, policy in blend["sources"].items():
         if source not in library.tasks or library.entry(source).policy != policy:
             raise InputError(f"The prior {source!r} has since been removed from {library.name}.")
-        prior = prior_of(library, source, normalise=blend["normalised"])
+        prior = prior_of(library.stored(source), normalise=blend["normalised"])
         shares[source] = float(np.mean([layer[source] for layer in layers.values()]))
         terms[source] = {name: layer[source] * prior[name] for name, layer in layers.items()}
     return shares, terms

@@ -25,7 +25,7 @@ class Actor(Protocol):
 
 
 @dataclass(frozen=True)
-class Episodes:
+class Episodes(Record):
     """One entry per episode."""
 
     returns: np.ndarray

@@ -13,7 +13,7 @@ from repertoire.tasks.task import Task
 
 
 @dataclass(frozen=True)
-class Experience:
+class Experience(Record):
     """Consecutive steps of each lane. Every array starts with (steps, lanes).
 
     A row's next observation is the true one: at an episode's end it is the last, not the first of
@@ -39,6 +39,8 @@ class Experience:
 
     @classmethod
     def join(cls, parts: Sequence["Experience"]) -> "Experience":
+        if len(parts) == 1:
+            return parts[0]
         return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
 
 

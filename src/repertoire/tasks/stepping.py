@@ -1,6 +1,7 @@
 """Stepping a Gymnasium environment in a network's terms, checking what comes back."""
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -31,11 +32,51 @@ class Stepper:
 
     def step(self, action: NetworkAction) -> Step:
         observation, paid, terminated, truncated, info = self.env.step(self.actions.decode(action))
-        reward = paid.item() if isinstance(paid, np.ndarray) else float(paid)
-        if not math.isfinite(reward):
-            raise InputError(f"the reward is {reward}")
-        features = self.observations.encode(observation)
-        return Step(features, reward, bool(terminated), bool(truncated), bool(info.get("success")))
+        return _step_of(self.observations, observation, paid, terminated, truncated, info)
+
+
+def _step_of(
+    layout: ObservationLayout,
+    observation: Any,
+    paid: Any,
+    terminated: Any,
+    truncated: Any,
+    info: Mapping[str, Any],
+) -> Step:
+    reward = paid.item() if isinstance(paid, np.ndarray) else float(paid)
+    if not math.isfinite(reward):
+        raise InputError(f"the reward is {reward}")
+    features = layout.encode(observation)
+    return Step(features, reward, bool(terminated), bool(truncated), bool(info.get("success")))
+
+
+_MISREADINGS = ValueError, TypeError, LookupError, AttributeError
+
+
+def encoded(layout: ObservationLayout, observation: Any) -> np.ndarray:
+    """The features of an observation that a user hands over, or an `InputError`."""
+    try:
+        return layout.encode(observation)
+    except _MISREADINGS as error:
+        raise InputError(f"The observation does not fit its space: {error}.") from None
+
+
+def checked_step(
+    layout: ObservationLayout,
+    observation: Any,
+    reward: Any,
+    terminated: Any,
+    truncated: Any,
+    info: Mapping[str, Any] | None,
+) -> Step:
+    """A step that a user hands over, or an `InputError`."""
+    try:
+        return _step_of(layout, observation, reward, terminated, truncated, info or {})
+    except _MISREADINGS as error:
+        raise InputError(
+            f"Cannot take this step in: {error}. The order is reward, next_observation, "
+            "terminated, truncated, info."
+        ) from None
 
 
 def fault(task: str, where: str, error: Exception) -> TrainingError:

@@ -5,9 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from repertoire.core.settings import Settings
-from repertoire.learners.settings import LearnerSettings
-from repertoire.methods.base import Method
+from repertoire.agent.design import Design
 from repertoire.runs.folder import RunFolder
 from repertoire.runs.record import RunRecord
 from repertoire.tasks.profile import CheckedTask
@@ -20,9 +18,7 @@ class Job:
     folder: RunFolder
     record: RunRecord
     tasks: Sequence[CheckedTask]
-    learner: LearnerSettings
-    method: type[Method]
-    method_settings: Settings
+    design: Design
     library: Path | None
     modules: Path | None
     """The folder of the user's modules."""
@@ -44,4 +40,7 @@ class Job:
         record.protocol.tasks = [task for task in record.protocol.tasks if task.name in tasks]
         kept = [each for each in self.tasks if each.task.name in tasks]
         folder, group = RunFolder.of(out, record.label, record.seed), f"{out.name}: "
-        return dataclasses.replace(self, folder=folder, record=record, tasks=kept, group=group)
+        design = dataclasses.replace(self.design, label=record.label)
+        return dataclasses.replace(
+            self, folder=folder, record=record, tasks=kept, design=design, group=group
+        )

@@ -1,103 +1,69 @@
-"""The lifelong loop: one method meets the tasks in order, and can stop and resume anywhere."""
+"""The lifelong loop: an agent meets the tasks in order, and can stop and resume anywhere."""
 
 import contextlib
-import math
 import shutil
 import time
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from repertoire.core.errors import TrainingError
-from repertoire.core.records import Record
+from repertoire.agent.core import AgentCore
+from repertoire.collectors.base import Collector, new_state, open_collector
+from repertoire.core.checkpoint import Checkpoint
 from repertoire.core.seeds import stream, training_seed
-from repertoire.evaluation.trials import Outcome, run_trial
-from repertoire.learners.base import ActiveTask, Learner
-from repertoire.learners.ppo import PPO
-from repertoire.learners.sac import SAC
-from repertoire.library.library import Details, Library
-from repertoire.library.manifest import Manifest, Trial
-from repertoire.library.policy import Policy
-from repertoire.methods.base import CurrentTask, Iteration, Retrieval, Setup
+from repertoire.events import Callback, Event, NoticeEvent
+from repertoire.library.library import Library
+from repertoire.library.manifest import Manifest
+from repertoire.methods.base import CurrentTask
 from repertoire.networks.mlp import AbstractStored
-from repertoire.runs.tables import EvaluationRow
-from repertoire.tasks.adapter import Adapter
-from repertoire.tasks.episodes import Episodes, Scoring, play
-from repertoire.tasks.profile import scoring_of
-from repertoire.training.checkpoint import Checkpoint
-from repertoire.training.events import Emit, Notice, Status
+from repertoire.tasks.episodes import Episodes, play
+from repertoire.tasks.profile import scoring_of, survey
+from repertoire.training.evaluator import Evaluator
 from repertoire.training.job import Job
-from repertoire.training.logs import Logs
+from repertoire.training.migration import read_checkpoint
+from repertoire.training.recorders import TableRecorder, TensorBoardRecorder
+from repertoire.training.state import EnvironmentState
 
 CHECKPOINT_SECONDS = 30.0
-LEARNERS: dict[str, type[Learner]] = {"ppo": PPO, "sac": SAC}
-
-
-@dataclass
-class TaskState(Record):
-    """How far the current task has got."""
-
-    adapter: Adapter
-    scoring: Scoring
-    first_inputs: np.ndarray
-    validation_rng: np.random.Generator
-    step: int = 0
-    iterations: int = 0
-    owed: int = 0
-    """Steps of validation that the budget has yet to pay for."""
-    retrieval: tuple[Any, ...] | None = None
-    priors: dict[str, float] = field(default_factory=dict)
-    latest: tuple[float | None, float | None] = (None, None)
-    """The last evaluation's score and return."""
 
 
 class Lifelong:
-    def __init__(self, job: Job, emit: Emit = lambda event: None) -> None:
+    """Feeds an agent rollouts for each task's budget, has it evaluated, and saves checkpoints."""
+
+    def __init__(self, job: Job, listen: Callback = lambda event: None) -> None:
         """Start the job, or take it up from its checkpoint."""
-        self.job, self.emit, self.record = job, emit, job.record.model_copy(deep=True)
+        self.job, self.record = job, job.record.model_copy(deep=True)
         self.protocol, self.seed = job.record.protocol, job.record.seed
         self.tasks = [each.task.for_seed(self.seed) for each in job.tasks]
         self.checkpoint = Checkpoint(job.folder.path / "checkpoint")
-        self.schedule = job.method.schedule(job.method_settings)
-        self.learner = LEARNERS[job.learner.name](job.learner, self.schedule)
         self.index = 0
-        self.state: TaskState | None = None
+        self._environments: EnvironmentState | None = None
         self._saved_at = time.monotonic()
 
-        saved = self.checkpoint.load()
+        saved = read_checkpoint(self.checkpoint, job)
         self.library = self._open_library(saved)
-        architectures = self.learner.architectures(self.library.manifest.sizes)
-        setup = Setup(job.learner, architectures, self.library, len(self.tasks), self.seed)
-        self.method = job.method(job.method_settings, setup)
-        columns = *self.learner.columns, *self.method.columns
-        self.logs = Logs(job.folder, columns, saved["tables"] if saved else {})
+        self.agent = AgentCore(job.design, self.library, self.seed, len(self.tasks), self._emit)
+        self._evaluator = Evaluator(job, self.tasks, self.agent, self._notice)
+        self._tables = TableRecorder(
+            job.folder, job.design.columns, saved["tables"] if saved else {}
+        )
+        self._listeners: list[Callback] = [self._tables, listen]
         if saved:
-            self.index, self.state = saved["index"], saved["task"]
+            self.index, self._environments = saved["index"], saved["environments"]
             self.record.outcome = self.record.outcome.model_validate(saved["outcome"])
-            self.learner.state = saved["learner"]
-            self.method.set_state(saved["method"])
-        if job.tensorboard:
-            self.logs.mirror(job.folder.path / "tensorboard", self._step)
+            self.agent.set_state(saved["agent"])
         self.record.outcome.status = "running"
         self.library.save()
         job.folder.write_record(self.record)
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Train to the end, and return True; or until `should_stop`, and return False."""
-        with contextlib.closing(self.logs), contextlib.closing(self.learner):
+        with self._tensorboard():
             while self.index < len(self.tasks):
-                state = self._enter_task()
-                while state.step < self._budget:
-                    if should_stop():
-                        self.record.outcome.status = "stopped"
-                        self._save()
-                        return False
-                    if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-                        self._save()
-                    self._advance(state)
-                self._leave_task(state)
+                if not self._train_task(should_stop):
+                    return False
+                self._leave_task()
         self._finish()
         return True
 
@@ -106,13 +72,8 @@ class Lifelong:
         return self.tasks[self.index].name
 
     @property
-    def _budget(self) -> int:
-        return self.protocol.tasks[self.index].steps
-
-    @property
-    def _step(self) -> int:
-        before = sum(task.steps for task in self.protocol.tasks[: self.index])
-        return before + (self.state.step if self.state else 0)
+    def _start(self) -> int:
+        return sum(task.steps for task in self.protocol.tasks[: self.index])
 
     def _open_library(self, saved: dict[str, Any] | None) -> Library:
         job, path = self.job, self.job.folder.library
@@ -123,191 +84,153 @@ class Lifelong:
             library = Library.open(job.library).copy_to(path)
             self.record.outcome.stored_bytes = -library.size()
         else:
-            sizes, network = job.tasks[0].adapter.sizes, job.learner.network
-            library = Library(
-                path, Manifest(learner=job.learner.name, network=network, sizes=sizes)
-            )
+            library = Library(path, job.design.new_manifest(job.tasks[0].adapter.sizes))
         library.manifest.growing = True
         return library
 
-    def _enter_task(self) -> TaskState:
-        task, checked, is_new = self.tasks[self.index], self.job.tasks[self.index], not self.state
-        self.state = state = self.state or TaskState(
+    @contextlib.contextmanager
+    def _tensorboard(self) -> Iterator[None]:
+        if not self.job.tensorboard:
+            yield
+            return
+        step = self._start + (self.agent.progress.step if self.agent.in_task else 0)
+        recorder = TensorBoardRecorder(self.job.folder.path / "tensorboard", step)
+        self._listeners.append(recorder)
+        with contextlib.closing(recorder):
+            yield
+
+    def _train_task(self, should_stop: Callable[[], bool]) -> bool:
+        environments = self._environments = self._environments or self._begin_task()
+        with self._collectors(environments) as collectors:
+            while self.agent.progress.step < self.agent.progress.task.steps:
+                if should_stop():
+                    self.record.outcome.status = "stopped"
+                    self._save()
+                    return False
+                if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
+                    self._save()
+                self._advance(environments, collectors)
+        return True
+
+    def _begin_task(self) -> EnvironmentState:
+        job, task, checked = self.job, self.tasks[self.index], self.job.tasks[self.index]
+        # A task that follows the seed was checked on another seed's layout.
+        found = survey(task, 1) if checked.task.kwargs_for_seed else checked.survey
+        current = CurrentTask(
+            task.name,
+            self.index,
+            self.protocol.tasks[self.index].steps,
             checked.adapter,
             scoring_of(task, checked.survey, self.protocol.eval_max_steps),
-            checked.adapter.inputs(checked.survey.first_features[None]),
-            stream(self.seed, "validation", task.name),
+            checked.adapter.inputs(found.first_features[None]),
         )
-        self.method.task = CurrentTask(
-            task.name, self.index, self._budget, state.adapter, state.scoring, state.first_inputs
+        active, rng = (
+            job.design.schedule.active(self.index),
+            stream(self.seed, "learner", task.name),
         )
-        active = [
-            ActiveTask(self.tasks[n], self._details(n).adapter, self.job.tasks[n].survey.tabular)
-            for n in self.schedule.active(self.index)
+        lanes, tables = job.design.learner_settings.lanes, job.design.learner.traits.tables
+        states = [
+            new_state(lanes, rng, tabular=tables and job.tasks[n].survey.tabular) for n in active
         ]
-        if is_new:
-            # Streams follow the task's name, so methods meet a task with the same luck.
-            self.method.rng = stream(self.seed, "method", task.name)
-            self.method.begin_task()
-            rng = stream(self.seed, "learner", task.name)
-            self.learner.begin_task(active, rng, self.method.keeps_optimiser)
-        for name in self.learner.open(active):
-            self._notice(
-                f"Task {name!r} did not repeat itself from the same seed and actions, so an "
-                "episode was restarted on resuming. Results may differ from an unbroken run's."
-            )
-        return state
+        earlier = [self.library.details(self.tasks[n].name).adapter for n in active[:-1]]
+        self.agent.begin_task(current, earlier, self._start, rng)
+        return EnvironmentState(states, stream(self.seed, "validation", task.name))
 
-    def _advance(self, state: TaskState) -> None:
+    @contextlib.contextmanager
+    def _collectors(self, environments: EnvironmentState) -> Iterator[dict[int, Collector]]:
+        """A collector for each active task, by the label of its adapter."""
+        design, collectors = self.job.design, dict[int, Collector]()
+        tasks = [self.tasks[number] for number in design.schedule.active(self.index)]
+        active = zip(tasks, self.agent.progress.active, environments.collectors, strict=True)
+        with contextlib.ExitStack() as stack:
+            for task, adapter, state in active:
+                collector = open_collector(task, adapter, design.learner_settings.lanes, state)
+                collectors[adapter.label] = stack.enter_context(contextlib.closing(collector))
+                if collector.restarted:
+                    self._notice(
+                        f"Task {task.name!r} did not repeat itself from the same seed and actions, "
+                        "so an episode was restarted on resuming. Results may differ from an "
+                        "unbroken run's."
+                    )
+            yield collectors
+
+    def _advance(self, environments: EnvironmentState, collectors: dict[int, Collector]) -> None:
         """Spend one iteration's steps, on training or on paying for validation."""
-        before, steps = state.step, self.job.learner.iteration_steps
-        state.step += steps
-        retrieval = None
-        if state.owed > 0:
-            state.owed -= steps
+        progress, steps = self.agent.progress, self.job.design.learner_settings.iteration_steps
+        before, retrieval = progress.step, progress.retrieval
+        if environments.unpaid_validation > 0:
+            environments.unpaid_validation -= steps
+            progress.step += steps
         else:
-            retrieval = self._train(state, before)
-        is_last, is_first = state.step >= self._budget, state.retrieval is None
-        if retrieval:
-            state.retrieval = tuple(retrieval)
-            pairs = zip(retrieval.sources, retrieval.weights, strict=True)
-            state.priors = {source: float(weight) for source, weight in pairs if weight > 0}
-        if state.retrieval and (retrieval or is_last):
-            latest = Retrieval(*state.retrieval)
-            self.logs.retrieval(self._step, self._name, latest, whole=is_first or is_last)
+            self._iterate(collectors)
         every = self.protocol.tasks[self.index].eval_every
-        if not is_last and state.step // every > before // every:
-            self._evaluate_current(state)
+        if progress.step >= progress.task.steps:
+            if progress.retrieval is retrieval:
+                self.agent.report_retrieval(whole=True)
+        elif progress.step // every > before // every:
+            self._evaluator.current()
             if self.protocol.eval_earlier == "always":
-                self._evaluate_earlier(self._revised())
-        self._report(state)
+                self._evaluator.earlier(stored=False)
 
-    def _train(self, state: TaskState, before: int) -> Retrieval | None:
-        experience, statistics, rows = self.learner.iterate(self.method)
-        for name, value in statistics.items():
-            if not math.isfinite(value):
-                raise TrainingError(f"Task {self._name!r}, step {state.step}: {name} is {value}.")
-        if len(paid := np.flatnonzero(experience.rewards > 0)):
+    def _iterate(self, collectors: dict[int, Collector]) -> None:
+        agent, before, turn = self.agent, self.agent.progress.step, None
+        while turn is None:
+            behaviours = agent.behaviours()
+            turn = agent.learn([collectors[b.adapter.label].collect(b) for b in behaviours])
+        if len(paid := np.flatnonzero(turn.experience.rewards > 0)):
             self.record.outcome.first_reward.setdefault(self._name, before + int(paid[0]) + 1)
-        state.iterations += 1
-        retrieval = self.method.after_iteration(
-            Iteration(
-                *(state.iterations, state.step, experience, rows),
-                reset_optimiser=self.learner.reset_optimiser,
-                update=lambda rows: self.learner.update(self.method, rows),
-                validate=lambda stored, episodes: self._validate(state, stored, episodes),
-            )
-        )
-        returns = experience.returns[experience.ended]
-        logged = {name: getattr(self.method, name) for name in self.method.columns}
-        logged["return"] = returns.mean() if len(returns) else None
-        self.logs.training(self._step, self._name, statistics | logged)
-        return retrieval
+        agent.take_turn(turn, self._validate)
 
-    def _validate(self, state: TaskState, stored: AbstractStored, episodes: int) -> Episodes | None:
-        affordable = (self._budget - state.step - state.owed) // episodes
-        seeds = [training_seed(state.validation_rng) for _ in range(episodes)]
-        policy, cap = self._policy(stored, state.adapter), self.protocol.eval_max_steps
+    def _validate(self, stored: AbstractStored, episodes: int) -> Episodes | None:
+        progress, environments = self.agent.progress, self._environments
+        assert environments is not None
+        left = progress.task.steps - progress.step - environments.unpaid_validation
+        affordable, cap = left // episodes, self.protocol.eval_max_steps
+        seeds = [training_seed(environments.validation_rng) for _ in range(episodes)]
+        policy = self.agent.acting(stored, progress.task.adapter)
         played = play(self.tasks[self.index], policy, seeds, min(affordable, cap))
-        state.owed += int(played.lengths.sum())
+        environments.unpaid_validation += int(played.lengths.sum())
         return None if played.cut_short.any() and affordable < cap else played
 
-    def _leave_task(self, state: TaskState) -> None:
-        self.learner.close()
-        self.method.finish_task()
-        outcome = self._evaluate_current(state)
-        kept = self.method.store()
-        for name, stored in self._revised().items():
-            self.library.replace(name, stored)
-        self.library.add(
-            kept.policy,
-            Details(state.adapter, state.scoring, kept.embedding),
-            name=self._name,
-            method=self.record.label,
-            trial=self._trial(self.index),
-            score=outcome.score,
-            mean_return=outcome.mean_return,
-            priors=state.priors,
-            notes=kept.notes,
-        )
+    def _leave_task(self) -> None:
+        self.agent.method.finish_task()
+        outcome = self._evaluator.current()
+        earlier = [task.name for task in self.tasks[: self.index]]
+        trial = self._evaluator.trial(self.index)
+        self.agent.store(earlier, trial, outcome.score, outcome.mean_return)
         if self.protocol.eval_earlier != "run_end" or self.index == len(self.tasks) - 1:
-            self._evaluate_earlier({})
-        self._report(state, task_done=True)
+            self._evaluator.earlier(stored=True)
         self._count_time()
-        self.index, self.state = self.index + 1, None
+        self.agent.end_task()
+        self.index, self._environments = self.index + 1, None
         self._save()
 
-    def _revised(self) -> dict[str, AbstractStored]:
-        earlier = [task.name for task in self.tasks[: self.index]]
-        if self.method.isolates or not earlier:
-            return {}
-        return dict(zip(earlier, self.method.revise(earlier), strict=True))
-
-    def _evaluate_current(self, state: TaskState) -> Outcome:
-        outcome = self._evaluate(self.index, self.method.policy())
-        state.latest = outcome.score, outcome.mean_return
-        self.logs.mixing(self._step, self._name, self.method.mixing())
-        return outcome
-
-    def _evaluate_earlier(self, revised: dict[str, AbstractStored]) -> None:
-        for number, task in enumerate(self.tasks[: self.index]):
-            self._evaluate(number, revised.get(task.name) or self.library.stored(task.name))
-
-    def _evaluate(self, number: int, stored: AbstractStored) -> Outcome:
-        task, details, trial = self.tasks[number], self._details(number), self._trial(number)
-        actor = self.method.actor(details.adapter)
-        repeats = actor is None and self.job.tasks[number].survey.tabular
-        actor = actor or self._policy(stored, details.adapter)
-        outcome = run_trial(task, actor, details.scoring, trial, repeats=repeats)
-        if outcome.notice:
-            self._notice(outcome.notice)
-        row = EvaluationRow(self._step, self._name, task.name, outcome.score, outcome.mean_return)
-        self.logs.evaluation(row)
-        return outcome
-
-    def _policy(self, stored: AbstractStored, adapter: Adapter) -> Policy:
-        return Policy(stored, adapter, self.library.manifest.squashes)
-
-    def _details(self, number: int) -> Details:
-        if number == self.index and self.state:
-            return Details(self.state.adapter, self.state.scoring, None)
-        return self.library.details(self.tasks[number].name)
-
-    def _trial(self, number: int) -> Trial:
-        return Trial(
-            recipe=self.tasks[number].recipe(),
-            folder=str(self.job.modules) if self.job.modules else None,
-            seed=self.seed,
-            episodes=self.protocol.eval_episodes,
-            max_steps=self.protocol.eval_max_steps,
-        )
-
-    def _report(self, state: TaskState, task_done: bool = False) -> None:
-        where = self._name, self.index + 1, self._step
-        self.emit(Status(*where, *state.latest, state.priors, task_done))
+    def _emit(self, event: Event) -> None:
+        for listen in self._listeners:
+            listen(event)
 
     def _notice(self, text: str) -> None:
         if text not in self.record.outcome.notices:
             self.record.outcome.notices.append(text)
-            self.emit(Notice(text))
+            self.agent.emit(NoticeEvent, text=text)
 
     def _count_time(self) -> None:
         outcome, now = self.record.outcome, time.monotonic()
         spent, self._saved_at = now - self._saved_at, now
         outcome.seconds += spent
-        if self.state:
+        if self.agent.in_task:
             outcome.task_seconds[self._name] = outcome.task_seconds.get(self._name, 0) + spent
 
     def _save(self) -> None:
+        """The one point at which a run's state, tables and library are known to agree."""
         self._count_time()
         self.checkpoint.save(
             {
                 "index": self.index,
-                "task": self.state,
-                "method": self.method.get_state(),
-                "learner": self.learner.state,
+                "agent": self.agent.get_state(),
+                "environments": self._environments,
                 "library": self.library.manifest.model_dump_json(),
-                "tables": self.logs.sync(),
+                "tables": self._tables.sync(),
                 "outcome": self.record.outcome.model_dump(),
             }
         )

@@ -8,13 +8,13 @@ from typing import Any
 from repertoire.analysis.results import Results, load
 from repertoire.analysis.statistics import mean_or_none
 from repertoire.api import Location, default_out, report
+from repertoire.core.arguments import Seeds, parse_seeds
 from repertoire.core.errors import InputError
 from repertoire.core.files import read_versioned_json, write_atomically, write_json
 from repertoire.core.settings import merge
 from repertoire.evaluation.trials import evaluate
 from repertoire.launch.execute import complete
 from repertoire.library.library import Library
-from repertoire.planning.arguments import Seeds, parse_seeds
 from repertoire.planning.plan import Planner
 from repertoire.studies.retain import summary as retain_summary
 from repertoire.studies.retain.page import retain_page

@@ -7,12 +7,14 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any
 
+from repertoire.agent.design import method_class
 from repertoire.api import Location, default_out, report
+from repertoire.core.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
 from repertoire.core.errors import InputError, Stopped, unknown
 from repertoire.core.settings import merge
 from repertoire.launch.execute import execute
-from repertoire.planning.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
-from repertoire.planning.plan import Planner, method_class
+from repertoire.methods.aids.state import AidSettings
+from repertoire.planning.plan import Planner
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.studies.sweep import sensitivity
 from repertoire.studies.sweep.sensitivity import Combination, SweepStudy
@@ -48,7 +50,7 @@ def sweep(
     runs = math.prod(map(len, axes.values())) * len(seeds) * len(choices)
     if not axes or not 1 <= runs <= MAX_RUNS:
         raise InputError(f"A sweep needs a --grid, and makes 1 to {MAX_RUNS:,} runs, not {runs:,}.")
-    known = [f"method.{key}" for c in choices for key in method_class(c).Settings.model_fields]
+    known = [f"method.{key}" for choice in choices for key in _method_keys(choice)]
     for key in axes:
         if key.startswith("method.") and not any(_applies(key, choice) for choice in choices):
             raise unknown("setting", key, known)
@@ -90,7 +92,14 @@ def _text(value: object) -> str:
 
 def _applies(key: str, choice: Choice) -> bool:
     group, name, *_ = key.split(".")
-    return group != "method" or name in method_class(choice).Settings.model_fields
+    return group != "method" or name in _method_keys(choice)
+
+
+def _method_keys(choice: Choice) -> list[str]:
+    cls = method_class(choice)
+    labelled = choice.settings.get("method", {}).get("aids") is True
+    aids = AidSettings.model_fields if labelled or cls.takes_aids == "always" else ()
+    return [*cls.Settings.model_fields, *aids, *["aids"] * (cls.takes_aids == "optional")]
 
 
 def _combinations(axes: Mapping[str, Iterable[str]]) -> list[dict[str, str]]:

@@ -9,13 +9,13 @@ from typing import Any, cast, get_args
 from repertoire.analysis import metrics
 from repertoire.analysis.results import Results, load
 from repertoire.api import Location, default_out, report
+from repertoire.core.arguments import Seeds
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.files import write_atomically, write_json
 from repertoire.launch.execute import complete
 from repertoire.library.library import Library
 from repertoire.methods.from_source import FromSource, SourceSettings, Start
 from repertoire.networks.masks import AbstractMask
-from repertoire.planning.arguments import Seeds
 from repertoire.planning.plan import Planner
 from repertoire.reports.figures.heatmaps import Cells, average
 from repertoire.runs.record import MethodRecord
@@ -89,7 +89,8 @@ def transfer(
 
 
 def _usable(library: Library, job: Job) -> Library:
-    ours = job.learner.name, job.learner.network, job.tasks[0].adapter.sizes
+    learner = job.design.learner_settings
+    ours = learner.name, learner.network, job.tasks[0].adapter.sizes
     manifest = library.manifest
     if (manifest.learner, manifest.network, manifest.sizes) != ours:
         raise InputError(f"{library.name} has another learner or other network sizes.")
@@ -101,9 +102,12 @@ def _usable(library: Library, job: Job) -> Library:
 def _from_source(job: Job, library: Library, source: str, start: Start) -> Job:
     checksum, path = library.entry(source).policy, Path(library.name).resolve()
     own = SourceSettings(library=path, source=source, checksum=checksum, start=start)
-    job.record.method = MethodRecord(name=_LABEL, settings=own.model_dump())
+    job.record.method = MethodRecord(
+        name=_LABEL, settings=own.model_dump(), aids=job.record.method.aids
+    )
     job.record.protocol.eval_earlier = "run_end"
-    return dataclasses.replace(job, method=FromSource, method_settings=own, group=f"{source}: ")
+    design = dataclasses.replace(job.design, method=FromSource, method_settings=own)
+    return dataclasses.replace(job, design=design, group=f"{source}: ")
 
 
 def _study(

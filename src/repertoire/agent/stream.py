@@ -1,0 +1,202 @@
+"""One task, a step at a time: the steps that fix its scaling, then training and validation."""
+
+from dataclasses import dataclass, field, fields
+
+import numpy as np
+
+from repertoire.agent.core import AgentCore
+from repertoire.agent.turns import Turns, Validation
+from repertoire.core.records import Record
+from repertoire.core.seeds import stream
+from repertoire.learners.behaviour import Behaviour, Rollout
+from repertoire.library.policy import Policy
+from repertoire.methods.base import CurrentTask
+from repertoire.tasks.actions import ActionLayout
+from repertoire.tasks.adapter import Adapter
+from repertoire.tasks.episodes import Scoring
+from repertoire.tasks.lanes import Experience
+from repertoire.tasks.observations import ObservationLayout
+from repertoire.tasks.profile import PROBE_STEPS
+from repertoire.tasks.protocol import RunSettings
+from repertoire.tasks.scaling import Scaling
+from repertoire.tasks.stepping import Step
+
+_TRUNCATED = [each.name for each in fields(Experience)].index("truncated")
+_RECENT_EPISODES = 10
+"""So many of the last training episodes give the score and return that the library records."""
+
+
+@dataclass(frozen=True)
+class Announced(Record):
+    """What an agent is told of a task."""
+
+    name: str
+    index: int
+    start: int
+    """The steps that were taken before it."""
+    steps: int
+    observations: ObservationLayout
+    actions: ActionLayout
+    scoring: Scoring
+
+
+@dataclass
+class Tally(Record):
+    """An episode so far."""
+
+    total: float = 0.0
+    success: bool = False
+    length: int = 0
+
+
+@dataclass
+class StreamState(Record):
+    task: Announced
+    rng: np.random.Generator
+    """For the random actions at the start."""
+    steps: int = 0
+    surveyed: list[np.ndarray] = field(default_factory=list)
+    """The observations of those random steps, until they have fixed the scaling."""
+    features: np.ndarray | None = None
+    """The observation that the episode has reached."""
+    action: np.ndarray | None = None
+    """The action whose outcome is awaited."""
+    episode: Tally = field(default_factory=Tally)
+    recent: list[Tally] = field(default_factory=list)
+    behaviour: Behaviour | None = None
+    rows: list[list[np.ndarray | float | bool]] = field(default_factory=list)
+    """The behaviour's steps so far, each with the fields of an `Experience`."""
+    turns: Turns = field(default_factory=Turns)
+
+
+class Stream:
+    """Gathers single steps into the rollouts that `core` learns from."""
+
+    def __init__(self, core: AgentCore, settings: RunSettings, state: StreamState) -> None:
+        self._core, self._settings, self.state = core, settings, state
+        self._validating: tuple[Validation, Policy] | None = None
+
+    def act(self, features: np.ndarray) -> np.ndarray:
+        """The network's action."""
+        state = self.state
+        reached = state.features if state.episode.length else None
+        if reached is not None and not np.array_equal(features, reached):
+            self._abandon_episode()
+        state.features = features
+        if not self._core.in_task:
+            state.surveyed.append(features)
+            if state.steps < self._survey_steps:
+                state.action = state.task.actions.sample(state.rng)
+                return state.action
+            self._begin_training()
+        if state.turns.validation:
+            state.action = self._greedy(state.turns.validation).act(features[None])[0]
+            return state.action
+        if state.behaviour is None:
+            (state.behaviour,) = self._core.behaviours()
+        inputs = state.behaviour.adapter.inputs(features[None])
+        state.action = state.behaviour.act(len(state.rows), inputs)[0]
+        return state.action
+
+    def observe(self, step: Step) -> None:
+        state, episode, ended = self.state, self.state.episode, step.terminated or step.truncated
+        features, action = state.features, state.action
+        assert features is not None
+        assert action is not None
+        state.features, state.action, state.steps = step.features, None, state.steps + 1
+        episode.total += step.reward
+        episode.success |= step.success
+        episode.length += 1
+        if ended:
+            state.episode = Tally()
+        if not self._core.in_task:
+            state.surveyed += [step.features] if ended else []
+        elif state.turns.validation:
+            self._validate(state.turns.validation, episode, ended)
+        else:
+            outcome = step.reward, step.terminated, step.truncated, episode.total, episode.success
+            state.rows.append([features, step.features, action, *outcome])
+            if ended:
+                state.recent = [*state.recent, episode][-_RECENT_EPISODES:]
+            self._train(ended)
+
+    def finish(self) -> tuple[float | None, float]:
+        """Give the method its last turns, and return the recent episodes' score and mean return."""
+        state = self.state
+        if not self._core.in_task:
+            self._begin_training()
+        state.turns.take(self._core, 0, between_episodes=False)
+        self._core.progress.step = state.task.start + state.steps - self._core.progress.start
+        episodes = state.recent or [state.episode]
+        returns = np.array([episode.total for episode in episodes])
+        successes = np.array([episode.success for episode in episodes])
+        score = state.task.scoring(returns, successes) if state.recent else None
+        return score, float(returns.mean())
+
+    @property
+    def _survey_steps(self) -> int:
+        measured = self._settings.observation_scale is None
+        return min(PROBE_STEPS, self.state.task.steps // 4) if measured else 0
+
+    def _begin_training(self) -> None:
+        core, state, task = self._core, self.state, self.state.task
+        seen = np.stack(state.surveyed or [np.zeros(task.observations.size, np.float32)])
+        sizes = core.library.manifest.sizes
+        adapter = Adapter(task.observations, task.actions, self._scaling(seen), sizes, task.index)
+        budget = task.steps - state.steps
+        current = CurrentTask(
+            task.name, task.index, budget, adapter, task.scoring, adapter.inputs(seen[:1])
+        )
+        rng = stream(core.seed, "learner", task.name)
+        core.begin_task(current, [], task.start + state.steps, rng)
+        state.surveyed = []
+
+    def _scaling(self, seen: np.ndarray) -> Scaling:
+        layout, library = self.state.task.observations, self._core.library
+        if (scale := self._settings.observation_scale) is not None:
+            return Scaling.fixed(layout.size, scale)
+        earlier = (library.details(name).adapter.scaling for name in library.tasks)
+        return Scaling.measure(layout, seen).or_earlier(earlier)
+
+    def _train(self, ended: bool) -> None:
+        state, turns = self.state, self.state.turns
+        assert state.behaviour is not None
+        turn = None
+        if len(state.rows) == len(state.behaviour.noise):
+            columns = (np.array(column)[:, None] for column in zip(*state.rows, strict=True))
+            rollout = Rollout(state.behaviour, Experience(*columns))
+            state.behaviour, state.rows = None, []
+            turn = self._core.learn([rollout])
+        is_next = turn is not None and not turns.waiting
+        turns.waiting += [turn] if turn else []
+        limit = self._settings.eval_max_steps
+        # An episode that never ends would keep the method waiting for ever.
+        if not ended and state.episode.length >= limit:
+            turns.take(self._core, 0, between_episodes=False)
+        elif is_next or ended:
+            turns.take(self._core, limit, between_episodes=ended)
+
+    def _validate(self, validation: Validation, episode: Tally, ended: bool) -> None:
+        turns = self.state.turns
+        self._core.progress.step += 1
+        if ended:
+            turns.count_episode(episode.total, episode.success, episode.length)
+        elif episode.length >= validation.max_steps:
+            turns.answer(None)
+        if turns.validation is None:
+            turns.take(self._core, self._settings.eval_max_steps, between_episodes=ended)
+
+    def _abandon_episode(self) -> None:
+        """The environment was reset before its episode ended, which counts as a truncation."""
+        state = self.state
+        if state.rows and not state.turns.validation:
+            state.rows[-1][_TRUNCATED] = True
+        state.episode = Tally()
+        if state.turns.waiting and not state.turns.validation:
+            state.turns.take(self._core, self._settings.eval_max_steps, between_episodes=True)
+
+    def _greedy(self, validation: Validation) -> Policy:
+        if self._validating is None or self._validating[0] is not validation:
+            adapter = self._core.progress.task.adapter
+            self._validating = validation, self._core.acting(validation.policy, adapter)
+        return self._validating[1]

@@ -1,0 +1,1 @@
+"""Acting for a learner in environments, a whole rollout at a time."""

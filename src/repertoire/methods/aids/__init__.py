@@ -1,0 +1,1 @@
+"""Help with exploration and stability that needs no earlier task, with a file for each aid."""

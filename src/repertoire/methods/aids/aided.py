@@ -1,0 +1,151 @@
+"""The aids, wrapped around any method that they suit."""
+
+import dataclasses
+
+import jax
+import numpy as np
+
+from repertoire.core.seeds import stream
+from repertoire.learners.model import Models, Replay
+from repertoire.methods.aids.guard import Validated
+from repertoire.methods.aids.novelty import Novelty
+from repertoire.methods.aids.state import AidSettings, AidState
+from repertoire.methods.base import Iteration, Method, Mixing, Retrieval, StoredTask
+from repertoire.methods.masked import with_blend
+from repertoire.networks.mlp import AbstractStored
+from repertoire.tasks.lanes import Experience
+
+_RARE = 0.5
+"""The best episode is rehearsed while a smaller share of episodes pays."""
+_SOLVED = 0.9
+"""A validated score from which a policy acts in place of later ones that are not yet validated."""
+
+
+class Aided:
+    """Stands in for `method` in the hooks that the aids add to. Only `state` is its own."""
+
+    state: AidState
+
+    def __init__(self, method: Method, settings: AidSettings) -> None:
+        self.method, self.settings = method, settings
+
+    @property
+    def models(self) -> Models:
+        return self.method.models
+
+    @models.setter
+    def models(self, models: Models) -> None:
+        self.method.models = models
+
+    @property
+    def substitute(self) -> Validated | None:
+        """The validated policy, if it acts in place of the one in training."""
+        guard = self.state.guard
+        solved = guard.kept is not None and (guard.kept.score or 0) >= _SOLVED
+        return guard.kept if self.state.validation.closed or guard.regressed or solved else None
+
+    def begin_task(self) -> None:
+        self.method.begin_task()
+        task = self.method.task
+        rng = stream(self.method.setup.seed, "aids", task.name)
+        self.state = AidState(rng, Novelty.of(task.adapter, rng))
+
+    def bonus(self, experience: Experience) -> np.ndarray | None:
+        settings, state, own = self.settings, self.state, self.method.bonus(experience)
+        if not settings.novelty or state.payoff.rewardless < settings.explore_after:
+            return own
+        novelty = settings.novelty * state.novelty(experience, self.method.task.adapter)
+        return novelty if own is None else own + novelty
+
+    def replay(self, experience: Experience, minibatches: int, size: int) -> Replay | None:
+        own = self.method.replay(experience, minibatches, size)
+        rehearsed = self._rehearse(experience, (minibatches, max(size // 4, 1)))
+        if own is None or rehearsed is None:
+            return own or rehearsed
+        if own.imitation is None:
+            own = own._replace(imitation=np.zeros_like(own.weights))
+        return jax.tree.map(lambda *parts: np.concatenate(parts, axis=1), own, rehearsed)
+
+    def after_iteration(self, iteration: Iteration) -> Retrieval | None:
+        state = self.state
+        state.payoff.observe(iteration.experience)
+        state.validation.measure_episodes(iteration.experience.ended)
+        wait = self.settings.redraw_after * (2 ** (state.redraws + 1) - 1)
+        if wait and state.payoff.rewardless >= wait and not state.payoff.since:
+            self._redraw(iteration)
+        retrieval = self.method.after_iteration(dataclasses.replace(iteration, aids=state))
+        self._validate(iteration)
+        return retrieval
+
+    def policy(self) -> AbstractStored:
+        return self.substitute.policy if self.substitute else self.method.policy()
+
+    def mixing(self) -> Mixing:
+        return self.substitute.mixing if self.substitute else self.method.mixing()
+
+    def store(self) -> StoredTask:
+        guard, substitute = self.state.guard, self.substitute
+        if substitute:
+            # The method itself goes back, since it may carry its models into the next task.
+            self.models = self.models | substitute.models
+            if guard.regressed:
+                guard.note(self.method.task.steps, "rolled back", to=substitute.step)
+        stored = self.method.store()
+        if substitute and (blend := stored.notes.get("blend")):
+            library = self.method.setup.library
+            stored = with_blend(stored, substitute.mixing, library, normalised=blend["normalised"])
+        notes = {"competence": self._competence(), "trail": guard.trail}
+        return dataclasses.replace(stored, notes=stored.notes | notes)
+
+    def _rehearse(self, experience: Experience, shape: tuple[int, int]) -> Replay | None:
+        state, weight = self.state, self.settings.rehearsal
+        if not weight:
+            return None
+        state.rehearsal.observe(experience)
+        lowest = experience.returns[experience.ended].min(initial=state.payoff.lowest)
+        if state.payoff.rate >= _RARE or state.rehearsal.best_return <= lowest:
+            return None
+        adapter, actor = self.method.task.adapter, self.models["actor"]
+        return state.rehearsal.replay(adapter, actor, shape, weight, state.rng)
+
+    def _redraw(self, iteration: Iteration) -> None:
+        method, state = self.method, self.state
+        iteration.reset_optimiser(list(self.models["actor"].trainable))
+        state.redraws += 1
+        method.rng = stream(method.setup.seed, "redraw", method.task.name, state.redraws)
+        method.restart()
+        state.guard.note(iteration.step, "redrawn")
+
+    def _validate(self, iteration: Iteration) -> None:
+        settings, state, method = self.settings, self.state, self.method
+        budget, episodes, steps = state.validation, settings.validation_episodes, method.task.steps
+        if iteration.step > steps:
+            # An agent is being trained past its budget, so its last validation was not the end.
+            budget.closed = False
+            return
+        if budget.closed or not budget.can_ever_pay(episodes, steps):
+            return
+        # The last validation comes while the budget can still pay for it.
+        margin = 2 * method.setup.learner.iteration_steps
+        closing = steps - iteration.step < episodes * budget.longest + margin
+        affordable = budget.spent <= settings.validation_share * iteration.step
+        # Often at first, when the policy changes fastest.
+        due = state.payoff.since > 1.1 * budget.latest
+        if not (closing or (settings.guard and affordable and due)):
+            return
+        policy = method.policy()
+        if played := iteration.validate(policy, episodes):
+            budget.spent += int(played.lengths.sum())
+            budget.latest, budget.closed = state.payoff.since, closing
+            score = method.task.scoring(played.returns, played.successes)
+            candidate = Validated(
+                policy, method.mixing(), iteration.step, played.returns, score, dict(self.models)
+            )
+            state.guard.judge(candidate, may_refuse=settings.guard)
+
+    def _competence(self) -> float | None:
+        if not (kept := self.substitute):
+            return None
+        if kept.score is not None:
+            return kept.score
+        return float(kept.returns.mean() > self.state.payoff.lowest)

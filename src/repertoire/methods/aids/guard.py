@@ -1,0 +1,85 @@
+"""Keeping the best validated policy, in case training undoes it."""
+
+import math
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from repertoire.core.records import Record
+from repertoire.learners.model import Models
+from repertoire.networks.mlp import AbstractStored
+
+_MARGIN = 2
+"""A fall of more than so many standard errors is a regression."""
+_MOST_FOR_CLOSING = 0.2
+"""Of the budget. A task too short to afford its last validation goes without."""
+
+
+@dataclass(frozen=True)
+class Validated(Record):
+    policy: AbstractStored
+    mixing: dict[str, dict[str, float]]
+    step: int
+    returns: np.ndarray
+    score: float | None
+    models: Models
+    """The method's, when they gave this policy."""
+
+
+@dataclass
+class ValidationBudget(Record):
+    """What validation costs in this task, and what it has had."""
+
+    spent: int = 0
+    """In steps."""
+    latest: int = 0
+    """When it last ran, in iterations since the first reward."""
+    closed: bool = False
+    """Whether the task has had its last validation."""
+    longest: int = 0
+    """The steps in the longest training episode."""
+    lengths: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
+    """The steps so far in each lane's episode."""
+
+    def measure_episodes(self, ended: np.ndarray) -> None:
+        for row in ended:
+            self.lengths = self.lengths + np.ones(len(row), int)
+            if row.any():
+                self.longest = max(self.longest, int(self.lengths.max()))
+                self.lengths[row] = 0
+
+    def can_ever_pay(self, episodes: int, budget: int) -> bool:
+        return 0 < episodes * self.longest <= _MOST_FOR_CLOSING * budget
+
+
+def has_regressed(returns: np.ndarray, earlier: np.ndarray) -> bool:
+    """Noise must not count, or one lucky validation would be kept for ever."""
+    samples = returns, earlier
+    variance = sum(each.var() / max(len(each) - 1, 1) for each in samples)
+    return bool(earlier.mean() - returns.mean() > _MARGIN * math.sqrt(variance) + 1e-9)
+
+
+@dataclass
+class Guard(Record):
+    kept: Validated | None = None
+    regressed: bool = False
+    """Whether the latest validation fell short of `kept`."""
+    trail: list[dict[str, Any]] = field(default_factory=list)
+
+    def judge(self, candidate: Validated, *, may_refuse: bool) -> None:
+        best = self.kept or candidate
+        self.regressed = may_refuse and has_regressed(candidate.returns, best.returns)
+        self.kept = best if self.regressed else candidate
+        self.note(
+            candidate.step,
+            "refused" if self.regressed else "kept",
+            mean_return=float(candidate.returns.mean()),
+            score=candidate.score,
+        )
+
+    def note(self, step: int, decision: str, **details: float | None) -> None:
+        """Add to the trail, unless that would only repeat its last entry."""
+        entry = {"decision": decision, **details}
+        if not self.trail or self.trail[-1] | {"step": step} != {"step": step, **entry}:
+            self.trail.append({"step": step, **entry})

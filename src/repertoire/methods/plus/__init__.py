@@ -1,1 +1,0 @@
-"""`amsc-plus` and its reference, with a file for each of their aids."""

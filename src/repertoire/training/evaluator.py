@@ -1,0 +1,72 @@
+"""Scoring an agent's policies during a run. Nothing here reaches its training."""
+
+from collections.abc import Callable, Sequence
+
+from repertoire.agent.core import AgentCore
+from repertoire.evaluation.trials import Outcome, run_trial
+from repertoire.events import EvaluationEvent, MixingEvent
+from repertoire.library.library import Details
+from repertoire.library.manifest import Trial
+from repertoire.networks.mlp import AbstractStored
+from repertoire.tasks.task import Task
+from repertoire.training.job import Job
+
+
+class Evaluator:
+    def __init__(
+        self, job: Job, tasks: Sequence[Task], agent: AgentCore, notice: Callable[[str], None]
+    ) -> None:
+        self._job, self._tasks, self._agent, self._notice = job, tasks, agent, notice
+
+    def current(self) -> Outcome:
+        """Evaluate the task that is being learned."""
+        agent, task = self._agent, self._agent.progress.task
+        details = Details(task.adapter, task.scoring, None)
+        outcome = self._play(task.index, agent.trainee.policy(), details)
+        self._report(task.name, outcome)
+        if agent.aided:
+            live = outcome
+            if agent.aided.substitute:
+                live = self._play(task.index, agent.method.policy(), details)
+            self._report(task.name, live, live=True)
+        if mixing := agent.trainee.mixing():
+            shares = {k: {s: float(v) for s, v in layer.items()} for k, layer in mixing.items()}
+            agent.emit(MixingEvent, shares=shares)
+        return outcome
+
+    def earlier(self, *, stored: bool) -> None:
+        """Evaluate the finished tasks: as the library has them, or as they act by now."""
+        agent, library = self._agent, self._agent.library
+        names = [task.name for task in self._tasks[: agent.progress.task.index]]
+        revised = {} if stored else agent.revised(names)
+        for number, name in enumerate(names):
+            policy = revised.get(name) or library.stored(name)
+            self._report(name, self._play(number, policy, library.details(name)))
+
+    def trial(self, number: int) -> Trial:
+        job = self._job
+        return Trial(
+            recipe=self._tasks[number].recipe(),
+            folder=str(job.modules) if job.modules else None,
+            seed=job.record.seed,
+            episodes=job.record.protocol.eval_episodes,
+            max_steps=job.record.protocol.eval_max_steps,
+        )
+
+    def _play(self, number: int, stored: AbstractStored, details: Details) -> Outcome:
+        actor = self._agent.method.actor(details.adapter)
+        repeats = actor is None and self._job.tasks[number].survey.tabular
+        actor = actor or self._agent.acting(stored, details.adapter)
+        task, trial = self._tasks[number], self.trial(number)
+        return run_trial(task, actor, details.scoring, trial, repeats=repeats)
+
+    def _report(self, task: str, outcome: Outcome, *, live: bool = False) -> None:
+        if outcome.notice:
+            self._notice(outcome.notice)
+        self._agent.emit(
+            EvaluationEvent,
+            evaluated=task,
+            score=outcome.score,
+            mean_return=outcome.mean_return,
+            live=live,
+        )
