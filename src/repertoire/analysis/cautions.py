@@ -11,6 +11,7 @@ from repertoire.analysis.statistics import FEWEST_SIGNIFICANT_PAIRS
 
 def cautions(results: Results, summary: Summary) -> Iterator[str]:
     yield from _rescaling(results)
+    yield from _validated_scores(summary)
     for label, method in results.methods.items():
         yield from _runs_left_out(label, method)
         yield from _missing_transfer(results, label, summary["methods"][label])
@@ -37,6 +38,24 @@ def _rescaling(results: Results) -> Iterator[str]:
         yield f"Returns go below zero on {_listed(negative)}, so the worst one seen counts as 0."
     if flat := [task for task, (low, high) in results.rescaled.items() if low == high]:
         yield f"Every evaluation of {_listed(flat)} gave the same return, which counts as 0."
+
+
+def _validated_scores(summary: Summary) -> Iterator[str]:
+    aided = {label: entry for label, entry in summary["methods"].items() if entry["aided"]}
+    if aided:
+        yield (
+            f"With the aids ({_listed(list(aided))}), the best validated policy is scored, and "
+            "without them the live one, which is in training. On a deterministic task, validation "
+            "plays the test episode itself. Live AUC scores every method's live policy."
+        )
+    for label, entry in aided.items():
+        live, usual = entry["live_auc"]["per_seed"], entry["auc"]["per_seed"]
+        lacking = [int(seed) for seed in live if live[seed] is None and usual[seed] is not None]
+        if lacking:
+            yield (
+                f"{label} has no live AUC for {_seeds(lacking)}: the live policy's score was not "
+                "recorded at every evaluation."
+            )
 
 
 def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
@@ -89,7 +108,8 @@ def _comparisons(results: Results, summary: Summary) -> Iterator[str]:
                 f"({_listed(differences, 3)})."
             )
         elif label != against and method.finished and baseline.finished:
-            tests = summary["comparisons"][label].values()
+            # A live score that was not recorded has its own warning.
+            tests = [t for key, t in summary["comparisons"][label].items() if key != "live_auc"]
             pairs = min((len(test["seeds"]) for test in tests if test), default=0)
             if pairs < FEWEST_SIGNIFICANT_PAIRS:
                 too_few.append(f"{label} has {pairs}")

@@ -16,6 +16,9 @@ from repertoire.runs.tables import EvaluationRow
 
 ReturnRanges = Mapping[str, tuple[float, float]]
 
+_ALWAYS_AIDED = ("amsc-plus", "scratch-plus")
+"""Their runs from before there was a `live.csv` had the aids too."""
+
 
 @dataclass(frozen=True)
 class TaskResult:
@@ -38,6 +41,8 @@ class Run:
     scores: dict[tuple[int, str], float]
     """Every evaluation, by step and task."""
     tasks: list[TaskResult]
+    live_scores: dict[tuple[int, str], float] | None
+    """Those of the policy in training; None in a run without aids, which scores no other."""
 
     @property
     def finished(self) -> bool:
@@ -46,6 +51,19 @@ class Run:
     @property
     def curves(self) -> list[list[float]]:
         return [task.curve for task in self.tasks]
+
+    @property
+    def aided(self) -> bool:
+        return self.live_scores is not None
+
+    @property
+    def live_curves(self) -> list[list[float]]:
+        """As `curves`, for the policy in training. What was not recorded is NaN."""
+        scores = self.scores if self.live_scores is None else self.live_scores
+        return [
+            [scores.get((task.start + step, task.name), math.nan) for step in task.steps]
+            for task in self.tasks
+        ]
 
 
 @dataclass(frozen=True)
@@ -150,7 +168,24 @@ def _run(
         )
 
     starts = accumulate((task.steps for task in record.protocol.tasks), initial=0)
-    return Run(folder, record, scores, list(map(result, record.protocol.tasks, starts)))
+    tasks = list(map(result, record.protocol.tasks, starts))
+    return Run(folder, record, scores, tasks, _live_scores(folder, record, rescaled))
+
+
+def _live_scores(
+    folder: RunFolder, record: RunRecord, rescaled: ReturnRanges
+) -> dict[tuple[int, str], float] | None:
+    if not folder.has_live_table and record.method.name not in _ALWAYS_AIDED:
+        return None
+    scores = {}
+    for row in filter(_is_finite, folder.live_evaluations()):
+        if row.score is not None:
+            scores[row.step, row.task] = row.score
+        elif row.task in rescaled:
+            # The range is that of the other evaluations, so these may fall outside it.
+            score = metrics.rescale(row.mean_return, *rescaled[row.task])
+            scores[row.step, row.task] = min(max(score, 0.0), 1.0)
+    return scores
 
 
 def _pool(by_seed: Mapping[int, Run]) -> MethodRuns:

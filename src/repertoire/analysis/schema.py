@@ -4,6 +4,7 @@ from typing import Literal, TypedDict, get_args
 
 Metric = Literal[
     "auc",
+    "live_auc",
     "fwt",
     "fgt",
     "final",
@@ -35,7 +36,10 @@ class MethodEntry(TypedDict):
     seeds: list[int]
     reference: str | None
     caveat: str | None
+    aided: bool
+    """Whether its scores are those of its best validated policy, but for `live_auc`."""
     auc: Estimate
+    live_auc: Estimate
     fwt: Estimate
     fgt: Estimate
     final: Estimate

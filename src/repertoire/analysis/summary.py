@@ -22,6 +22,7 @@ FORMAT = 1
 
 COMPARED: tuple[Metric, ...] = (
     "auc",
+    "live_auc",
     "fwt",
     "fgt",
     "final",
@@ -94,7 +95,9 @@ def _entry(results: Results, method: MethodRuns) -> MethodEntry:
         seeds=[run.record.seed for run in method.finished],
         reference=method.record.reference,
         caveat=method.record.caveat,
+        aided=any(run.aided for run in method.runs),
         auc=over_seeds("auc"),
+        live_auc=over_seeds("live_auc"),
         fwt=over_seeds("fwt"),
         fgt=over_seeds("fgt"),
         final=over_seeds("final"),
@@ -124,6 +127,7 @@ def _measure(run: Run, fwt: float) -> dict[Metric, float]:
     positives = [metrics.first_positive(task.steps, task.curve) for task in run.tasks]
     return {
         "auc": metrics.auc(run.curves),
+        "live_auc": metrics.auc(run.live_curves),
         "fwt": fwt,
         "fgt": metrics.forgetting(run.curves, finals),
         "final": metrics.mean(finals),

@@ -9,7 +9,7 @@ from repertoire.analysis.results import MethodRuns, Results
 from repertoire.analysis.schema import Summary
 from repertoire.reports.figures import curves, dots, heatmaps, reuse
 from repertoire.reports.figures.drawing import Drawing
-from repertoire.reports.table import COST, EARLY, HEADLINE, RETURN, Column, Group, Table, headline
+from repertoire.reports.table import COST, EARLY, RETURN, Column, Group, Table, headline, scores
 
 Figures = Mapping[str, Drawing]
 """By the name of their file. A figure with nothing to show is absent."""
@@ -37,6 +37,10 @@ class Chapter:
             label: _method_figures(results, method) for label, method in results.methods.items()
         }
         return cls(title, results, summary, _drawn(figures), by_method)
+
+    @property
+    def compared(self) -> tuple[Column, ...]:
+        return *scores(self.summary), *EARLY
 
     def group(self, columns: Sequence[Column] = ()) -> Group:
         return Group.of(self.title, self.summary, columns)
@@ -97,7 +101,6 @@ def render(table: Table, chapters: Sequence[Chapter]) -> str:
     return template("report.html").render(
         table=table,
         chapters=chapters,
-        compared=(*HEADLINE, *EARLY),
         early=EARLY,
         cost=COST,
         task_returns=RETURN,

@@ -51,12 +51,19 @@ COST = (
     Column("seconds", "Seconds per run", ",.1f", 0),
     Column("stored_bytes_per_task", "Stored bytes per task", ",.0f", 0),
 )
+LIVE = Column("live_auc", "Live AUC")
 RETURN = Column("final_return", "Final return", ",.2f")
+
+
+def scores(summary: Summary) -> tuple[Column, ...]:
+    """Live AUC differs from AUC only for a method with aids, so it is shown only beside one."""
+    aided = any(entry["aided"] for entry in summary["methods"].values())
+    return (*HEADLINE, LIVE) if aided else HEADLINE
 
 
 def headline(summary: Summary) -> tuple[Column, ...]:
     """Raw returns lead where the scores are only rescaled returns."""
-    return (RETURN, *HEADLINE) if summary["rescaled"] else HEADLINE
+    return (RETURN, *scores(summary)) if summary["rescaled"] else scores(summary)
 
 
 def table_rows(summary: Summary) -> list[list[str]]:
@@ -177,7 +184,8 @@ def _average(groups: Sequence[Group]) -> Group:
         if all(label in group.methods for group in groups):
             methods[label] = _mean_row([group.methods[label] for group in groups])
     ranked = [label for label in methods if all(label in group.ranked for group in groups)]
-    return Group("Average", HEADLINE, methods, ranked, {})
+    columns = (*HEADLINE, LIVE) if any(LIVE in group.columns for group in groups) else HEADLINE
+    return Group("Average", columns, methods, ranked, {})
 
 
 def _mean_row(rows: Sequence[Row]) -> Row:

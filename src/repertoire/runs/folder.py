@@ -60,6 +60,10 @@ class RunFolder:
         readers = (int, str, str, _optional, float)
         return self._rows("evaluations.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
 
+    @property
+    def has_live_table(self) -> bool:
+        return (self.path / "live.csv").exists()
+
     def live_evaluations(self) -> list[EvaluationRow]:
         """For a method with aids, the training task's evaluations with the policy in training."""
         readers = (int, str, str, _optional, float)
