@@ -114,7 +114,7 @@ RUNS = {
     "mosaic-no-gate": Stopped("mosaic-no-gate", POLES, WIDER, IN_THIRD, MOSAIC),
     "finetune": Stopped("finetune", PENDULUMS, PPO, IN_SECOND),
     "finetune-between-tasks": Stopped("finetune", POLES, PPO, BETWEEN_TASKS),
-    "ser-surprise": Stopped("ser-surprise", POLES, PPO, IN_SECOND, SER),
+    "ser-surprise": Stopped("ser-surprise", PENDULUMS, PPO, IN_SECOND, SER),
     "ser-reservoir": Stopped("ser-reservoir", POLES, PPO, IN_SECOND, SER),
     "clear": Stopped("clear", POLES, PPO, IN_SECOND, CLEAR),
     "sdw": Stopped("sdw", POLES, PPO, IN_SECOND, CLEAR | {"probe": 16}),
