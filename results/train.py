@@ -37,7 +37,8 @@ def keep_evidence(work: Path, study: str) -> None:
         if record.outcome.status == "finished" and not kept.started:
             kept.path.mkdir(parents=True, exist_ok=True)
             retrieval = ["retrieval.csv"] * (record.seed == FIRST_SEED)
-            for name in ["evaluations.csv", *retrieval]:
+            live = ["live.csv"] * run.has_live_table
+            for name in ["evaluations.csv", *live, *retrieval]:
                 shutil.copy(run.path / name, kept.path)
             # Last, since it marks a run as present. Its indentation would be half its size.
             fields = json.loads((run.path / "run.json").read_bytes())

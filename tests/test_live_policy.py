@@ -1,11 +1,17 @@
 """A method with aids is scored on its best validated policy, so its live one is reported too."""
 
+import dataclasses
 from pathlib import Path
 
+import numpy as np
 import pytest
+from envs import Spaces
 from fake_runs import write_run, write_table
+from gymnasium.spaces import Discrete
+from training import train
 
 import repertoire
+from repertoire.methods import DenseModel, Method
 from repertoire.runs.tables import EVALUATION_COLUMNS
 
 OUT = Path("out")
@@ -16,6 +22,34 @@ LIVE = [
     (300, "b", "b", 0.5, 5),
     (400, "b", "b", 0, 0),
 ]
+
+
+class Collapsing(Method):
+    """It takes the paying action for the first half of its budget, and the other after that."""
+
+    def new_actor(self):
+        return DenseModel.of(self.setup.architectures["actor"].new_mlp(self.rng))
+
+    def after_iteration(self, iteration):
+        network = self.policy()
+        logits = np.float32([0, 20] if iteration.step <= self.task.steps / 2 else [20, 0])
+        biases = network.biases | {"policy": logits}
+        self.models["actor"] = DenseModel.of(dataclasses.replace(network, biases=biases))
+
+
+def test_a_collapse_that_the_guard_hides_shows_in_the_live_scores():
+    kwargs = {"observations": Discrete(2), "actions": Discrete(2)}
+    tasks = [repertoire.Task(Spaces, name="a", kwargs=kwargs, score=(0, 2))]
+    settings = {"steps_per_task": 1024, "eval_every": 256}
+    plain = train(tasks, Collapsing, settings, out="plain").job.folder
+    assert [row.score for row in plain.evaluations()] == [1, 1, 0, 0]
+    assert not (plain.path / "live.csv").exists()
+
+    aided = train(tasks, Collapsing, settings | {"method.aids": True}).job.folder
+    assert [row.score for row in aided.evaluations()] == [1, 1, 1, 1]
+    assert aided.live_evaluations() == plain.evaluations()
+    (entry,) = repertoire.report(OUT)["methods"].values()
+    assert (entry["auc"]["mean"], entry["live_auc"]["mean"]) == (1, 0.5)
 
 
 def test_live_auc_is_summarised_compared_and_explained(cli):

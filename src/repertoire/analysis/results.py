@@ -175,7 +175,7 @@ def _run(
 def _live_scores(
     folder: RunFolder, record: RunRecord, rescaled: ReturnRanges
 ) -> dict[tuple[int, str], float] | None:
-    if not folder.has_live_table and record.method.name not in _ALWAYS_AIDED:
+    if not (record.method.aids or record.method.name in _ALWAYS_AIDED or folder.has_live_table):
         return None
     scores = {}
     for row in filter(_is_finite, folder.live_evaluations()):
