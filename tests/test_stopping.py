@@ -73,7 +73,8 @@ def test_a_second_process_on_the_same_run_is_refused(cli):
     folder.mkdir(parents=True)
     with FileLock(folder / ".claim"):
         status, _, err = cli("run", "ct8", "--seeds", "86-87", "--out", "out")
-    assert (status, err) == (2, f"{folder} is in use by another process.\n")
+    cure = f"If none is running, delete {folder}/.claim."
+    assert (status, err) == (2, f"{folder} is in use by another process. {cure}\n")
     assert not list(Path("out").rglob("run.json"))
 
 

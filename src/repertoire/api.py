@@ -14,11 +14,13 @@ from repertoire.core import names
 from repertoire.core.arguments import Methods, Seeds, parse_methods, split_list
 from repertoire.core.catalogue import LEARNERS, METHODS
 from repertoire.core.errors import InputError, Stopped, require_extra
+from repertoire.core.outputs import check_outputs
 from repertoire.core.settings import merge
 from repertoire.events import Callback, listeners
-from repertoire.launch.claims import refuse_changes, state_of
+from repertoire.launch.claims import lost_libraries, refuse_changes, state_of
 from repertoire.launch.execute import execute
 from repertoire.planning.plan import Planner
+from repertoire.reports.outputs import REPORT
 from repertoire.reports.writing import write_report
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.tasks.curriculum import Curriculum
@@ -80,6 +82,7 @@ def run(
     """
     loaded, listening = load_curriculum(curriculum), listeners(callbacks)
     folder = default_out(loaded, preset) if out is None else Path(out)
+    check_outputs(folder, REPORT)
     planner = Planner(loaded, preset, settings, library)
     planned = planner.jobs(method, seeds, folder, reference)
     if tensorboard:
@@ -93,7 +96,7 @@ def run(
             | {"state": state_of(j, again), "folder": str(j.folder.path)}
             for j in planned
         ]
-        return {"jobs": listed, "notices": list(planner.notices)}
+        return {"jobs": listed, "notices": [*planner.notices, *lost_libraries(planned, again)]}
     problem = execute(
         planned,
         planner.notices,
@@ -105,7 +108,9 @@ def run(
         callbacks=listening,
     )
     if problem is None:
-        return dict(report(folder))
+        summary = report(folder)
+        summary["notices"] += lost_libraries(planned, ())
+        return dict(summary)
     if not isinstance(problem, Stopped) and find_runs(folder):
         with contextlib.suppress(OSError, InputError):
             report(folder)

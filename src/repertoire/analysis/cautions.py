@@ -1,18 +1,21 @@
 """What a reader must know before trusting a folder's numbers, in plain sentences."""
 
 import math
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-from repertoire.analysis.results import MethodRuns, Results, Run
+from repertoire.analysis.results import MethodRuns, Results, Run, TaskResult
 from repertoire.analysis.schema import MethodEntry, Summary
 from repertoire.analysis.statistics import FEWEST_SIGNIFICANT_PAIRS
+from repertoire.runs.tables import has_rows
 
 
 def cautions(results: Results, summary: Summary) -> Iterator[str]:
     yield from _rescaling(results)
+    yield from _unrecorded(results)
     for label, method in results.methods.items():
         yield from _runs_left_out(label, method)
+        yield from _irregular_curves(label, method)
         yield from _missing_transfer(results, label, summary["methods"][label])
     yield from _comparisons(results, summary)
 
@@ -39,6 +42,13 @@ def _rescaling(results: Results) -> Iterator[str]:
         yield f"Every evaluation of {_listed(flat)} gave the same return, which counts as 0."
 
 
+def _unrecorded(results: Results) -> Iterator[str]:
+    out = next(iter(results.runs.values())).folder.path.parents[1]
+    for table in sorted(out.glob("*/seed-*/evaluations.csv")):
+        if not table.with_name("run.json").exists() and has_rows(table):
+            yield f"{table.parent.relative_to(out)} is left out, because it has no run.json."
+
+
 def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
     for run in method.excluded:
         yield (
@@ -53,6 +63,38 @@ def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
                 f"Seed {run.record.seed} of {label} lacks finite evaluations of {_listed(gaps)}, "
                 "so the metrics that need them are undefined."
             )
+
+
+def _irregular_curves(label: str, method: MethodRuns) -> Iterator[str]:
+    for run in method.finished:
+        missing, extra = [], []
+        iteration = _iteration_steps(run)
+        for task, planned in zip(run.tasks, run.record.protocol.tasks, strict=True):
+            due, found = Counter(_due(task, planned.eval_every, iteration)), Counter(task.steps)
+            if task.curve:
+                missing += [f"{task.name} at step {task.start + step}" for step in due - found]
+                extra += [f"{task.name} at step {task.start + step}" for step in found - due]
+        for fault, rows in {"lacks a finite": missing, "has an extra": extra}.items():
+            if rows:
+                yield (
+                    f"Seed {run.record.seed} of {label} {fault} evaluation of {_listed(rows)}. Its "
+                    "AUC, FWT and FGT use the rows that are in evaluations.csv."
+                )
+
+
+def _iteration_steps(run: Run) -> int:
+    match run.record.learner:
+        case {"iteration_steps": steps}:
+            return steps
+        case {"environments": environments, "rollout": rollout}:
+            return environments * rollout
+    return math.gcd(*(step for step, _ in run.scores)) or 1
+
+
+def _due(task: TaskResult, every: int, iteration: int) -> list[int]:
+    """A task is evaluated after each iteration that passes a multiple of `every`, and last."""
+    multiples = range(0, task.budget, max(every, iteration))[1:]
+    return sorted({*(math.ceil(step / iteration) * iteration for step in multiples), task.budget})
 
 
 def _missing_transfer(results: Results, label: str, entry: MethodEntry) -> Iterator[str]:

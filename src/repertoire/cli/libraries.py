@@ -24,13 +24,15 @@ def evaluate(
         episodes: How many episodes; by default as in the run.
         gif: Film the policy into this file.
     """
-    from repertoire.evaluation.film import record_gif
+    from repertoire.evaluation.film import FILM, record_gif
     from repertoire.evaluation.trials import evaluate
     from repertoire.library.library import Library
 
     opened = Library.open(library)
     if gif and (on or (task is None and len(opened.tasks) != 1)):
         raise InputError("--gif films one policy in its own task: give --task, and no --on.")
+    if gif:
+        FILM.check(gif)
     results = evaluate(opened, task, on=on, episodes=episodes)
     columns = ["policy", "task", "score", "return"][0 if on else 1 :]
     output.table([[c.title() for c in columns], *([row[c] for c in columns] for row in results)])

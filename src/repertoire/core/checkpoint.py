@@ -1,6 +1,5 @@
 """State on disk that is replaced all at once, or not at all."""
 
-import shutil
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
@@ -15,6 +14,10 @@ class Checkpoint:
     def __init__(self, folder: Path) -> None:
         self._store, self._pointer = Store(folder), folder / "checkpoint.json"
 
+    @property
+    def exists(self) -> bool:
+        return self._pointer.exists()
+
     def save(self, state: dict[str, Any], **header: object) -> None:
         # The old state stays whole until the pointer moves, whatever fails before that.
         key = self._store.put(state)
@@ -23,7 +26,7 @@ class Checkpoint:
 
     def header(self) -> dict[str, Any] | None:
         """Its `format`, and whatever was saved beside the state; None if nothing has been."""
-        return read_versioned_json(self._pointer, FORMAT) if self._pointer.exists() else None
+        return read_versioned_json(self._pointer, FORMAT) if self.exists else None
 
     def load(self, older: Mapping[str, Callable[..., Any]] = {}) -> dict[str, Any] | None:
         """The state. `older` builds the records whose fields have changed since it was saved."""
@@ -32,4 +35,5 @@ class Checkpoint:
         return self._store.get(str(header.get("state")), older)
 
     def discard(self) -> None:
-        shutil.rmtree(self._store.folder)
+        self._pointer.unlink(missing_ok=True)
+        self._store.clear()

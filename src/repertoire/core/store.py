@@ -15,12 +15,17 @@ import safetensors
 import safetensors.numpy
 
 from repertoire.core.errors import InputError
-from repertoire.core.files import PARTIAL_SUFFIX, write_atomically
+from repertoire.core.files import PARTIAL_NAME, remove_if_empty, write_atomically
 from repertoire.core.records import Record, decode, encode
 
 
 def checksum(content: bytes) -> str:
     return hashlib.sha256(content).hexdigest()
+
+
+def is_stored(path: Path) -> bool:
+    """Whether it is named as a store's files are, whole or half written."""
+    return re.fullmatch(rf"[0-9a-f]{{64}}\.safetensors|{PARTIAL_NAME}", path.name) is not None
 
 
 class AbstractStore(abc.ABC):
@@ -134,20 +139,42 @@ class Store(AbstractStore):
     def size(self, key: str) -> int:
         return self.path(key).stat().st_size
 
+    def clear(self) -> None:
+        """Delete the store's files, and its folder unless that holds anything else."""
+        self.prune([])
+        remove_if_empty(self.folder)
+
     def _describe(self, key: str) -> str:
         return str(self.path(key))
 
     def _keep_only(self, keys: set[str]) -> None:
-        for path in self.folder.glob(f"{'[0-9a-f]' * 64}.safetensors"):
+        for path in filter(is_stored, self.folder.glob("*")):
             if path.stem not in keys:
                 path.unlink()
-        for path in self.folder.glob(f".*{PARTIAL_SUFFIX}"):
-            path.unlink()
 
     def _header(self, key: str) -> dict[str, Any]:
         # Without reading the arrays, which may be a whole replay buffer.
         with safetensors.safe_open(self.path(key), "numpy") as file:
             return json.loads(file.metadata()["repertoire"])
+
+
+class SnapshotStore(Store):
+    """Keeps what it has read, for a folder that another process goes on pruning."""
+
+    def __init__(self, folder: Path, *, built_in_only: bool = False) -> None:
+        super().__init__(folder, built_in_only=built_in_only)
+        self._files: dict[str, bytes] = {}
+
+    def read(self, key: str) -> bytes:
+        if key not in self._files:
+            self._files[key] = super().read(key)
+        return self._files[key]
+
+    def size(self, key: str) -> int:
+        return len(self.read(key))
+
+    def _header(self, key: str) -> dict[str, Any]:
+        return AbstractStore._header(self, key)
 
 
 class MemoryStore(AbstractStore):

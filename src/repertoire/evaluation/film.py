@@ -8,7 +8,7 @@ import numpy as np
 from PIL import Image
 
 from repertoire.core.errors import InputError, TrainingError
-from repertoire.core.files import write_atomically
+from repertoire.core.outputs import Output, starts_with
 from repertoire.core.seeds import evaluation_seeds
 from repertoire.evaluation.trials import rebuild
 from repertoire.library.library import Library
@@ -17,9 +17,19 @@ from repertoire.tasks.stepping import Stepper
 
 _MAX_FRAMES = 1000
 
+# Films carry no name, so they are known by the header that `record_gif` gives them: a palette, an
+# endless loop, and at once a frame with a pause and no transparency.
+FILM = Output(
+    "a film",
+    starts_with(
+        rb"GIF89a.{4}[\x80-\x87]\0\0(...){2,256}!\xff\x0bNETSCAPE2\.0\x03\x01\0\0\0!\xf9\x04\0"
+    ),
+)
+
 
 def record_gif(library: Library, name: str, path: Path) -> None:
     """Film the first evaluation episode of a task, up to `_MAX_FRAMES` steps."""
+    FILM.check(path)
     task, trial = rebuild(library, name), library.entry(name).trial
     frames: list[Image.Image] = []
     rates = []
@@ -38,4 +48,4 @@ def record_gif(library: Library, name: str, path: Path) -> None:
         raise InputError(f"Cannot film it. {error}") from error.__cause__
     content, pause = io.BytesIO(), max(1000 / rates[0], 20)
     frames[0].save(content, "GIF", save_all=True, append_images=frames[1:], duration=pause, loop=0)
-    write_atomically(path, content.getvalue())
+    FILM.write(path, content.getvalue())

@@ -9,7 +9,8 @@ from typing import Any, Self
 import numpy as np
 
 from repertoire.core.errors import InputError, unknown
-from repertoire.core.files import read_versioned_json, write_json
+from repertoire.core.files import read_versioned_json, to_json
+from repertoire.core.outputs import Output, has_keys
 from repertoire.experience import checks, policy
 from repertoire.experience.buffer import ReplayBuffer
 from repertoire.experience.checks import Array, Features
@@ -17,6 +18,7 @@ from repertoire.experience.record import ExperienceRecord
 from repertoire.experience.trail import LearnerReport, TrailEntry
 
 FORMAT = 1
+_SAVED = Output("a saved learner", has_keys("actions", "weights", "trail"))
 _SETTINGS = ("dim", "learning_rate", "l2", "replay_size", "min_gain", "seed")
 
 
@@ -159,7 +161,7 @@ class ContinualMetaLearner:
             "generator": self._generator.bit_generator.state,
         }
         Path(path).parent.mkdir(parents=True, exist_ok=True)
-        write_json(Path(path), content)
+        _SAVED.write(Path(path), to_json(content))
 
     @classmethod
     def load(cls, path: str | os.PathLike[str]) -> Self:

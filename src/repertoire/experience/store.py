@@ -7,14 +7,23 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import NamedTuple
 
-from filelock import FileLock
-
 from repertoire.core.errors import InputError
+from repertoire.core.locks import locked
+from repertoire.core.outputs import Output
 from repertoire.experience import checks
 from repertoire.experience.checks import Features
 from repertoire.experience.record import ExperienceRecord
 
 SCHEMA_VERSION = 1
+
+
+def _starts_as_a_store(path: Path) -> bool:
+    """Whether a file with no valid record is a store whose first line a crash cut short."""
+    start = b'{"schema_version":'
+    return start.startswith(path.read_bytes()[: len(start)])
+
+
+_STORE = Output("an experience store", _starts_as_a_store)
 
 
 class Hit(NamedTuple):
@@ -53,7 +62,9 @@ class ExperienceStore:
             self._records.append(record)
             return
         self.path.parent.mkdir(parents=True, exist_ok=True)
-        with FileLock(f"{self.path}.lock"):
+        if self.skipped and not self._records:
+            _STORE.check(self.path)
+        with locked(self.path, Path(f"{self.path}.lock")):
             _append_line(self.path, _encode(record))
             self._records.append(record)
 

@@ -5,9 +5,8 @@ import errno
 import traceback
 from collections.abc import Sequence
 
-from filelock import FileLock, Timeout
-
 from repertoire.core.errors import InputError, RepertoireError
+from repertoire.core.locks import locked
 from repertoire.launch.endings import Emit, Ended
 from repertoire.runs.folder import RunFolder
 from repertoire.training.job import Job
@@ -18,15 +17,15 @@ def attempt(job: Job, emit: Emit, stops: Sequence[int]) -> Ended:
     """Train until done, or until a signal's number appears in `stops`."""
     try:
         # The parent holds the claim. This lock waits for a killed parent's worker to go.
-        with FileLock(job.folder.path / ".writer", timeout=60):
+        with locked(job.folder.path, job.folder.path / ".writer"):
             try:
                 finished = Lifelong(job, emit).run(lambda: bool(stops))
             except Exception as error:
                 message = _message(error)
                 record_failure(job.folder, message)
                 return Ended(message, bad_input=isinstance(error, InputError))
-    except Timeout:
-        return Ended(f"{job.folder.path} is in use by another process.", bad_input=True)
+    except InputError as error:
+        return Ended(str(error), bad_input=True)
     except OSError as error:
         return Ended(_message(error))
     return Ended(signal=None if finished else stops[0])

@@ -3,16 +3,18 @@
 import contextlib
 import resource
 import shlex
-import shutil
 from collections.abc import Collection, Iterator, Sequence
+from pathlib import Path
 
-from filelock import FileLock, Timeout
+from safetensors import SafetensorError
 
 from repertoire.core.errors import InputError, unknown
+from repertoire.core.locks import locked
+from repertoire.core.store import Store
+from repertoire.library.manifest import Manifest
 from repertoire.runs.folder import RunFolder
 from repertoire.training.job import Job
-
-_CLAIM = ".claim"
+from repertoire.training.start import erase, refuse_unaccounted
 
 
 def state_of(job: Job, redo: Collection[str]) -> str:
@@ -30,10 +32,11 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
         if label not in labels:
             raise unknown("method to redo", label, labels)
     redone = {job.folder for job in jobs if job.record.label in redo}
+    deleted = {folder.library.resolve() for folder in redone if folder.started}
     planned = {job.folder: job for job in jobs}
     for job in {job.folder.path.parent: job for job in jobs}.values():
         label = job.record.label
-        if job.library and any(job.library.is_relative_to(f.path.resolve()) for f in redone):
+        if job.library in deleted:
             raise InputError(f"--redo {label} would delete {job.library}, which it starts from.")
         for path in sorted(job.folder.path.parent.glob("seed-*/run.json")):
             if (folder := RunFolder(path.parent)) in redone:
@@ -45,6 +48,29 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
                     f"{more}. Use another --out, or retrain all its seeds with "
                     f"--redo {shlex.quote(label)}."
                 )
+    for job in jobs:
+        if state_of(job, redo) in ("new", "resume"):
+            refuse_unaccounted(job)
+
+
+def lost_libraries(jobs: Sequence[Job], redo: Collection[str]) -> Iterator[str]:
+    """A notice for each finished run whose policies are no longer there."""
+    for job in jobs:
+        if state_of(job, redo) == "finished" and not _is_whole(job.folder.library):
+            yield (
+                f"{job.name} has finished, but its library {job.folder.library} is gone or "
+                f"damaged. Its results stand; --redo {shlex.quote(job.record.label)} trains it "
+                "again."
+            )
+
+
+def _is_whole(library: Path) -> bool:
+    # Checksums are left to `Library.open`, because a sweep may repeat thousands of runs.
+    try:
+        Store(library).reachable(Manifest.read(library).files)
+    except (InputError, OSError, SafetensorError):
+        return False
+    return True
 
 
 @contextlib.contextmanager
@@ -61,22 +87,12 @@ def claim(jobs: Sequence[Job], redo: Collection[str]) -> Iterator[list[Job]]:
             if state_of(job, redo) != "finished":
                 try:
                     job.folder.path.mkdir(parents=True, exist_ok=True)
-                    locks.enter_context(FileLock(job.folder.path / _CLAIM, timeout=0))
-                except Timeout:
-                    raise InputError(f"{job.folder.path} is in use by another process.") from None
+                    locks.enter_context(locked(job.folder.path, job.folder.claim, wait=0))
                 except OSError as error:
                     raise InputError(
                         f"Cannot write to {job.folder.path}: {error.strerror}."
                     ) from None
         for job in jobs:
-            if job.record.label in redo:
-                _empty(job.folder)
+            if state_of(job, redo) == "redo":
+                erase(job)
         yield [job for job in jobs if state_of(job, redo) != "finished"]
-
-
-def _empty(folder: RunFolder) -> None:
-    # The checkpoint goes first, so that an interruption cannot leave old state under new settings.
-    for name in ("checkpoint/checkpoint.json", "run.json"):
-        (folder.path / name).unlink(missing_ok=True)
-    for name in ("checkpoint", "library", "tensorboard"):
-        shutil.rmtree(folder.path / name, ignore_errors=True)

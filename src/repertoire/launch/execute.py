@@ -9,7 +9,7 @@ import jax
 from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
 from repertoire.events import Callback, NoticeEvent
 from repertoire.launch.attempt import attempt
-from repertoire.launch.claims import claim, refuse_changes
+from repertoire.launch.claims import claim, lost_libraries, refuse_changes
 from repertoire.launch.cluster import connected, run_on_ray
 from repertoire.launch.endings import Ended, Message
 from repertoire.launch.processes import Listener, catching_stops, cores, pack, run_locally
@@ -39,6 +39,7 @@ def execute(
     refuse_changes(jobs, redo)
     for job in [] if debug else {job.record.label: job for job in jobs}.values():
         pack(job)
+    lost = list(lost_libraries(jobs, redo))
     endings: dict[str, Ended] = {}
     with (
         connected(ray, slots) if ray else contextlib.nullcontext(),
@@ -56,7 +57,7 @@ def execute(
             for callback in callbacks:
                 callback(event)
 
-        for notice in notices:
+        for notice in (*notices, *lost):
             display.say(f"Note: {notice}")
             for job in todo if callbacks else ():
                 first = job.tasks[0].task.name

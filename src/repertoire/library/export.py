@@ -5,12 +5,16 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from repertoire.core.errors import require_extra
+from repertoire.core.outputs import Output, starts_with
 from repertoire.library.policy import Policy
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.observations import Field, field_name
 
 if TYPE_CHECKING:
     from repertoire.library.onnx_graph import Graph, Value
+
+# A model's first two fields are the version of the format and the name of its producer.
+EXPORT = Output("an exported policy", starts_with(rb"\x08.\x12\x0arepertoire"))
 
 
 def to_onnx(policy: Policy) -> bytes:

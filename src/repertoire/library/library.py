@@ -7,13 +7,12 @@ from pathlib import Path
 from typing import Any, TypeVar
 
 import numpy as np
-from filelock import FileLock
 
 from repertoire.core.errors import InputError, unknown
-from repertoire.core.files import write_atomically
+from repertoire.core.locks import locked
 from repertoire.core.records import Record
-from repertoire.core.store import AbstractStore, MemoryStore, Store
-from repertoire.library.export import to_onnx
+from repertoire.core.store import AbstractStore, MemoryStore, SnapshotStore, Store, is_stored
+from repertoire.library.export import EXPORT, to_onnx
 from repertoire.library.manifest import Entry, Manifest
 from repertoire.library.policy import Policy
 from repertoire.networks import columns  # noqa: F401  (it defines kinds of stored policy)
@@ -46,10 +45,28 @@ class Library:
 
     @classmethod
     def open(cls, path: str | os.PathLike[str]) -> "Library":
-        """Open a library, checking every file against its checksum."""
-        library = cls(Path(path), Manifest.read(Path(path)))
-        library._store.reachable(library.manifest.files, verify=True)
-        return library
+        """Open a library, checking every file against its checksum.
+
+        One that is still training is read into memory, and stays as it was at that moment.
+        """
+        folder = Path(path)
+        snapshot = SnapshotStore(folder, built_in_only=True)
+        while True:
+            library = cls(folder, Manifest.read(folder))
+            if library.manifest.growing:
+                library._store = snapshot
+            try:
+                library.verify()
+            except (InputError, FileNotFoundError):
+                # A writer deletes a file only after it has published a listing without it.
+                if Manifest.read(folder) == library.manifest:
+                    raise
+            else:
+                return library
+
+    def verify(self) -> None:
+        """Check that every file is there, and matches its checksum."""
+        self._store.reachable(self.manifest.files, verify=True)
 
     def __repr__(self) -> str:
         where = f"at {self.path}" if self.path else "in memory"
@@ -79,29 +96,22 @@ class Library:
 
     def export(self, task: str, path: str | os.PathLike[str]) -> None:
         """Write the task's policy as a batched ONNX model that needs only onnxruntime."""
-        write_atomically(Path(path), to_onnx(self.policy(task)))
+        EXPORT.write(Path(path), to_onnx(self.policy(task)))
 
     def compress(self, path: str | os.PathLike[str], threshold: float = 0.5) -> "Library":
         """Write a copy with two bits a score, in which every task acts exactly as it does here."""
-        out = Path(path)
-        if out.exists() and (not out.is_dir() or any(out.iterdir())):
-            raise InputError(f"{out} already exists. Give a new or empty folder.")
         if not 0 <= threshold < np.inf:
             raise InputError(f"The threshold must be 0 or more, not {threshold}.")
-        packed = {task: self._packed(task, threshold) for task in self.tasks}
-        copy = self.copy_to(out)
-        for task, mask in packed.items():
-            copy.replace(task, mask)
-        copy.manifest.growing = False
-        copy.save()
-        copy.prune()
-        return copy
+        copy = self.copy_to(None)
+        for task in self.tasks:
+            copy.replace(task, self._packed(task, threshold))
+        return copy._publish(Path(path), also=self._store.reachable(self.manifest.files))
 
     def remove(self, task: str) -> None:
         """Drop a task so that it can be learned again. The other tasks' files do not change."""
         if self.path is None:
             raise InputError("An agent still needs its tasks. Remove one from a saved copy.")
-        with FileLock(self.path / ".lock"):
+        with locked(self.path, self.path / ".lock"):
             self.manifest = Manifest.read(self.path)
             if self.manifest.growing:
                 raise InputError(f"{self.path} belongs to an unfinished run. Finish that first.")
@@ -158,6 +168,24 @@ class Library:
         copy = Library(path, self.manifest.model_copy(deep=True))
         for key in self._store.reachable(self.manifest.files):
             copy._store.write(key, self._store.read(key))
+        return copy
+
+    def _publish(self, out: Path, also: set[str]) -> "Library":
+        """Write a finished copy into a folder that is empty, but for a killed attempt's files.
+
+        Those are the copy's own, or among the keys in `also`.
+        """
+        keys = self._store.reachable(self.manifest.files) | also
+
+        def is_left_over(path: Path) -> bool:
+            return is_stored(path) and (path.suffix == ".partial" or path.stem in keys)
+
+        if out.exists() and not (out.is_dir() and all(map(is_left_over, out.iterdir()))):
+            raise InputError(f"{out} already exists. Give a new or empty folder.")
+        copy = self.copy_to(out)
+        copy.manifest.growing = False
+        copy.prune()
+        copy.save()
         return copy
 
     def _packed(self, task: str, threshold: float) -> PackedMask:

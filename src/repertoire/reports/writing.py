@@ -1,21 +1,24 @@
 """Writing the summaries, the tables and the HTML report of one or more output folders."""
 
+import errno
 import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from repertoire.analysis.results import load
 from repertoire.analysis.schema import Summary
 from repertoire.analysis.summary import summarise
 from repertoire.core.errors import InputError, unknown
-from repertoire.core.files import write_atomically, write_json
+from repertoire.core.files import to_json
+from repertoire.core.outputs import check_outputs, write_outputs
 from repertoire.reports.figures.drawing import Drawing
 from repertoire.reports.latex import to_latex
+from repertoire.reports.outputs import FIGURES, REPORT, SUMMARY
 from repertoire.reports.page import Chapter, render
 from repertoire.reports.table import Table
 
-FIGURE_FORMATS = ("svg", "pdf")
+FIGURE_FORMATS = tuple(FIGURES)
 
 
 def write_report(
@@ -25,6 +28,9 @@ def write_report(
     figures: str | None = None,
 ) -> list[Summary]:
     """Write each folder's `summary.json`, and `report.html`, `table.csv` and `table.tex` in `out`.
+
+    The summary of a folder that cannot take it goes in `out` too. A file that Repertoire did not
+    write is never replaced.
 
     Args:
         folders: Output folders of `repertoire run`, finished or not.
@@ -54,15 +60,33 @@ def write_report(
     chapters = list(map(Chapter.of, titles, loaded, summaries))
     table = Table.of(dict(zip(titles, summaries, strict=True)))
 
+    files = {"table.csv": table.csv(), "table.tex": to_latex(table)}
+    files["report.html"] = render(table, chapters)
+    drawings = dict(_figure_files(out / "figures", chapters, figures)) if figures else {}
+    check_outputs(out, {name: REPORT[name] for name in files})
+    for path in drawings:
+        FIGURES[path.suffix[1:]].check(path)
+
     out.mkdir(parents=True, exist_ok=True)
-    for folder, summary in zip(folders, summaries, strict=True):
-        write_json(folder / "summary.json", summary)
-    write_atomically(out / "table.csv", table.csv())
-    write_atomically(out / "table.tex", to_latex(table))
-    write_atomically(out / "report.html", render(table, chapters))
-    if figures:
-        _write_figures(out / "figures", chapters, figures)
+    for folder, title, summary in zip(folders, titles, summaries, strict=True):
+        spare = "summary.json" if len(folders) == 1 else f"summary-{_file_name(title)}.json"
+        _write_summary(folder, out / spare, to_json(summary))
+    write_outputs(out, REPORT, files)
+    for path, drawing in drawings.items():
+        path.parent.mkdir(parents=True, exist_ok=True)
+        FIGURES[path.suffix[1:]].write(path, _encode(drawing, path.suffix[1:]))
     return summaries
+
+
+def _write_summary(folder: Path, spare: Path, text: str) -> None:
+    """Write it beside the runs, or at `spare` if they are read-only or the name is taken."""
+    own = folder / "summary.json"
+    try:
+        SUMMARY.write(own if SUMMARY.may_replace(own) else spare, text)
+    except OSError as error:
+        if error.errno not in (errno.EACCES, errno.EPERM, errno.EROFS):
+            raise
+        SUMMARY.write(spare, text)
 
 
 def _titles(folders: Sequence[Path], summaries: Sequence[Summary]) -> list[str]:
@@ -74,14 +98,15 @@ def _titles(folders: Sequence[Path], summaries: Sequence[Summary]) -> list[str]:
     ]
 
 
-def _write_figures(out: Path, chapters: Sequence[Chapter], suffix: str) -> None:
+def _figure_files(
+    out: Path, chapters: Sequence[Chapter], suffix: str
+) -> Iterator[tuple[Path, Drawing]]:
     for chapter in chapters:
         home = out / _file_name(chapter.title) if len(chapters) > 1 else out
         folders = {home / _file_name(label): own for label, own in chapter.method_figures.items()}
         for folder, drawings in {home: chapter.figures, **folders}.items():
-            folder.mkdir(parents=True, exist_ok=True)
             for name, drawing in drawings.items():
-                write_atomically(folder / f"{name}.{suffix}", _encode(drawing, suffix))
+                yield folder / f"{name}.{suffix}", drawing
 
 
 def _encode(drawing: Drawing, suffix: str) -> str | bytes:

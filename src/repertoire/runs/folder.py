@@ -42,6 +42,24 @@ class RunFolder:
         return self.path / "library"
 
     @property
+    def checkpoint(self) -> Path:
+        return self.path / "checkpoint"
+
+    @property
+    def tensorboard(self) -> Path:
+        return self.path / "tensorboard"
+
+    @property
+    def claim(self) -> Path:
+        """The lock that a command holds while the run is its to train."""
+        return self.path / ".claim"
+
+    @property
+    def tables(self) -> list[Path]:
+        names = "evaluations", "retrieval", "mixing", "training", "live"
+        return [self.path / f"{name}.csv" for name in names]
+
+    @property
     def started(self) -> bool:
         return (self.path / "run.json").exists()
 

@@ -1,7 +1,6 @@
 """The lifelong loop: an agent meets the tasks in order, and can stop and resume anywhere."""
 
 import contextlib
-import shutil
 import time
 from collections.abc import Callable, Iterator
 from typing import Any
@@ -23,6 +22,7 @@ from repertoire.training.evaluator import Evaluator
 from repertoire.training.job import Job
 from repertoire.training.migration import read_checkpoint
 from repertoire.training.recorders import TableRecorder, TensorBoardRecorder
+from repertoire.training.start import begin
 from repertoire.training.state import EnvironmentState
 
 CHECKPOINT_SECONDS = 30.0
@@ -36,7 +36,7 @@ class Lifelong:
         self.job, self.record = job, job.record.model_copy(deep=True)
         self.protocol, self.seed = job.record.protocol, job.record.seed
         self.tasks = [each.task.for_seed(self.seed) for each in job.tasks]
-        self.checkpoint = Checkpoint(job.folder.path / "checkpoint")
+        self.checkpoint = Checkpoint(job.folder.checkpoint)
         self.index = 0
         self._environments: EnvironmentState | None = None
         self._saved_at = time.monotonic()
@@ -45,14 +45,13 @@ class Lifelong:
         self.library = self._open_library(saved)
         self.agent = AgentCore(job.design, self.library, self.seed, len(self.tasks), self._emit)
         self._evaluator = Evaluator(job, self.tasks, self.agent, self._notice)
-        self._tables = TableRecorder(
-            job.folder, job.design.columns, saved["tables"] if saved else {}
-        )
-        self._listeners: list[Callback] = [self._tables, listen]
         if saved:
             self.index, self._environments = saved["index"], saved["environments"]
             self.record.outcome = self.record.outcome.model_validate(saved["outcome"])
             self.agent.set_state(saved["agent"])
+        sizes = saved["tables"] if saved else {}
+        self._tables = TableRecorder(job.folder, job.design.columns, sizes, self._step)
+        self._listeners: list[Callback] = [self._tables, listen]
         self.record.outcome.status = "running"
         self.library.save()
         job.folder.write_record(self.record)
@@ -75,13 +74,17 @@ class Lifelong:
     def _start(self) -> int:
         return sum(task.steps for task in self.protocol.tasks[: self.index])
 
+    @property
+    def _step(self) -> int:
+        return self._start + (self.agent.progress.step if self.agent.in_task else 0)
+
     def _open_library(self, saved: dict[str, Any] | None) -> Library:
         job, path = self.job, self.job.folder.library
         if saved:
-            return Library(path, Manifest.model_validate_json(saved["library"]))
-        shutil.rmtree(path, ignore_errors=True)
-        if job.library:
-            library = Library.open(job.library).copy_to(path)
+            kept = Library(path, Manifest.model_validate_json(saved["library"]))
+            kept.verify()
+            return kept
+        if library := begin(job):
             self.record.outcome.stored_bytes = -library.size()
         else:
             library = Library(path, job.design.new_manifest(job.tasks[0].adapter.sizes))
@@ -93,8 +96,7 @@ class Lifelong:
         if not self.job.tensorboard:
             yield
             return
-        step = self._start + (self.agent.progress.step if self.agent.in_task else 0)
-        recorder = TensorBoardRecorder(self.job.folder.path / "tensorboard", step)
+        recorder = TensorBoardRecorder(self.job.folder.tensorboard, self._step)
         self._listeners.append(recorder)
         with contextlib.closing(recorder):
             yield

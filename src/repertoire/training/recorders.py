@@ -10,9 +10,9 @@ from repertoire.runs.tables import EVALUATION_COLUMNS, Cell, GrowingTable, Mixin
 
 class TableRecorder:
     def __init__(
-        self, folder: RunFolder, statistics: Sequence[str], sizes: Mapping[str, int]
+        self, folder: RunFolder, statistics: Sequence[str], sizes: Mapping[str, int], step: int
     ) -> None:
-        """Take the tables up at the `sizes` that `sync` gave, or start them."""
+        """Take the tables up at the `sizes` that `sync` gave at `step`, or start them."""
         self._statistics = statistics
         columns = {
             "evaluations": EVALUATION_COLUMNS,
@@ -22,7 +22,7 @@ class TableRecorder:
             "training": ("step", "task", "return", *statistics),
         }
         self._tables = {
-            name: GrowingTable(folder.path / f"{name}.csv", header, sizes.get(name, 0))
+            name: GrowingTable(folder.path / f"{name}.csv", header, sizes.get(name, 0), step)
             for name, header in columns.items()
         }
         for name in ("evaluations", "retrieval", "training"):

@@ -10,12 +10,14 @@ from repertoire.analysis.statistics import mean_or_none
 from repertoire.api import Location, default_out, report
 from repertoire.core.arguments import Seeds, parse_seeds
 from repertoire.core.errors import InputError
-from repertoire.core.files import read_versioned_json, write_atomically, write_json
+from repertoire.core.files import read_versioned_json, to_json
+from repertoire.core.outputs import Output, check_outputs, has_keys, starts_with, write_outputs
 from repertoire.core.settings import merge
 from repertoire.evaluation.trials import evaluate
 from repertoire.launch.execute import complete
 from repertoire.library.library import Library
 from repertoire.planning.plan import Planner
+from repertoire.reports.outputs import PAGE, REPORT
 from repertoire.studies.retain import summary as retain_summary
 from repertoire.studies.retain.page import retain_page
 from repertoire.studies.retain.schema import RetainStudy
@@ -24,6 +26,17 @@ from repertoire.tasks.curriculum_file import CurriculumSource, curriculum_yaml, 
 from repertoire.training.job import Job
 
 MAX_PAIRED_TASKS = 32
+FILES = {
+    "retain.json": Output("a study of retention", has_keys("advice", "durations")),
+    "retain.html": PAGE,
+}
+# YAML folds a long name onto indented lines, and may quote it.
+ORDER = {
+    "order.yaml": Output(
+        "a suggested order", starts_with(rb"""name:([^\n]|\n )*-ordered['"]?\r?\n""")
+    )
+}
+_CROSS = Output("a table of evaluations", has_keys("library", "rows"))
 
 
 def retain(
@@ -48,6 +61,7 @@ def retain(
     loaded, seeds = load_curriculum(curriculum), parse_seeds(seeds)
     folder = default_out(loaded, preset, "retain") if out is None else Path(out)
     labels = ["itl", "jtl", "window"][: 2 + window]
+    check_outputs(folder, FILES | ORDER if pairs else FILES)
     budgets = [{"steps_per_task": steps} for steps in durations]
     # Forgetting plays no part here, and each duration has its own grid of evaluations.
     defaults = {"eval_earlier": "run_end"} | ({"eval_every": None} if budgets else {})
@@ -58,6 +72,7 @@ def retain(
         planned = planner.jobs(labels, seeds, folder)
         names = [each.task.name for each in planned[0].tasks]
         steps = planned[0].steps // len(names)
+        check_outputs(folder / f"steps-{steps}", REPORT)
         plans[steps] = [job.only(names, folder / f"steps-{steps}") for job in planned]
         notices |= planner.notices
     if not 2 <= len(names) <= (MAX_PAIRED_TASKS if pairs else len(names)):
@@ -89,9 +104,8 @@ def retain(
         outs = {pair: group[0].folder.path.parents[1] for pair, group in together.items()}
         study["pairs"] = found = retain_summary.pairwise(results, seeds, outs)
         if text := curriculum_yaml(loaded, found["order"]):
-            write_atomically(folder / "order.yaml", text)
-    write_json(folder / "retain.json", study)
-    write_atomically(folder / "retain.html", retain_page(study))
+            write_outputs(folder, ORDER, {"order.yaml": text})
+    write_outputs(folder, FILES, {"retain.json": to_json(study), "retain.html": retain_page(study)})
     return study
 
 
@@ -114,7 +128,7 @@ def _cross_error(job: Job, results: Results) -> float | None:
     if kept.get("library") != library.manifest.checksum:
         rows = evaluate(library, on=Curriculum([each.task for each in job.tasks]))
         kept = {"format": 1, "library": library.manifest.checksum, "rows": rows}
-        write_json(path, kept)
+        _CROSS.write(path, to_json(kept))
     return mean_or_none(
         1 - retain_summary.score_of(results, row["task"], row["score"], row["return"])
         for row in kept["rows"]

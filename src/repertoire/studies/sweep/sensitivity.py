@@ -8,14 +8,21 @@ from typing import NamedTuple, TypedDict, cast
 from repertoire.analysis.schema import Estimate, MethodEntry, Metric
 from repertoire.analysis.statistics import mean_or_none
 from repertoire.analysis.summary import estimate
-from repertoire.core.files import write_atomically, write_json
+from repertoire.core.files import to_json
+from repertoire.core.outputs import Output, has_keys, starts_with, write_outputs
 from repertoire.reports.figures.drawing import BLUE, MUTED, Dot, Drawing, Text
 from repertoire.reports.figures.panels import WIDTH, Panel, padded
+from repertoire.reports.outputs import PAGE
 from repertoire.reports.table import HEADLINE, UNDEFINED
 from repertoire.runs.tables import Cell, to_csv
 from repertoire.studies.page import Section, study_page
 
 FORMAT = 1
+FILES = {
+    "sweep.json": Output("a sweep", has_keys("curriculum", "grid", "points")),
+    "sweep.csv": Output("a sweep's table", starts_with(rb"method,[^\n]+,seeds,auc,fwt,fgt,final")),
+    "sweep.html": PAGE,
+}
 
 
 class Combination(NamedTuple):
@@ -61,10 +68,13 @@ def write(
         for method in dict.fromkeys(p["method"] for p in points if key in p["settings"]):
             own = [p for p in points if p["method"] == method]
             sections.append(Section(f"{method}: {key}", note, None, _plots(own, key, values)))
-    write_json(out / "sweep.json", study)
-    write_atomically(out / "sweep.csv", to_csv([["method", *axes, "seeds", *keys], *rows]))
     finding = f"{len(points)} combinations of method, {', '.join(axes)}."
-    write_atomically(out / "sweep.html", study_page(f"Sweep: {curriculum}", finding, sections))
+    contents = {
+        "sweep.json": to_json(study),
+        "sweep.csv": to_csv([["method", *axes, "seeds", *keys], *rows]),
+        "sweep.html": study_page(f"Sweep: {curriculum}", finding, sections),
+    }
+    write_outputs(out, FILES, contents)
     return study
 
 

@@ -11,10 +11,12 @@ from repertoire.agent.design import method_class
 from repertoire.api import Location, default_out, report
 from repertoire.core.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
 from repertoire.core.errors import InputError, Stopped, unknown
+from repertoire.core.outputs import check_outputs
 from repertoire.core.settings import merge
 from repertoire.launch.execute import execute
 from repertoire.methods.aids.state import AidSettings
 from repertoire.planning.plan import Planner
+from repertoire.reports.outputs import REPORT
 from repertoire.runs.folder import find_runs, safe_name
 from repertoire.studies.sweep import sensitivity
 from repertoire.studies.sweep.sensitivity import Combination, SweepStudy
@@ -55,12 +57,15 @@ def sweep(
         if key.startswith("method.") and not any(_applies(key, choice) for choice in choices):
             raise unknown("setting", key, known)
 
+    check_outputs(folder, sensitivity.FILES)
+
     in_label = [key for key in axes if key.startswith(("learner.", "method."))]
     planned: list[Job] = []
     points: dict[tuple[Path, str], Combination] = {}
     notices: dict[str, None] = {}
     for outer in _combinations({key: axes[key] for key in axes if key not in in_label}):
         home = folder / safe_name("@".join(f"{key}={text}" for key, text in outer.items()))
+        check_outputs(home, REPORT)
         varied = []
         for choice in choices:
             for inner in _combinations({k: axes[k] for k in in_label if _applies(k, choice)}):

@@ -11,13 +11,15 @@ from repertoire.analysis.results import Results, load
 from repertoire.api import Location, default_out, report
 from repertoire.core.arguments import Seeds
 from repertoire.core.errors import InputError, unknown
-from repertoire.core.files import write_atomically, write_json
+from repertoire.core.files import to_json
+from repertoire.core.outputs import Output, check_outputs, has_keys, starts_with, write_outputs
 from repertoire.launch.execute import complete
 from repertoire.library.library import Library
 from repertoire.methods.from_source import FromSource, SourceSettings, Start
 from repertoire.networks.masks import AbstractMask
 from repertoire.planning.plan import Planner
 from repertoire.reports.figures.heatmaps import Cells, average
+from repertoire.reports.outputs import PAGE, REPORT
 from repertoire.runs.record import MethodRecord
 from repertoire.runs.tables import to_csv
 from repertoire.studies.retain.summary import score_of
@@ -28,6 +30,11 @@ from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
 from repertoire.training.job import Job
 
 FORMAT = 1
+FILES = {
+    "transfer.json": Output("a study of transfer", has_keys("transfer", "similarity", "retrieval")),
+    "transfer.csv": Output("a table", starts_with(rb"source,target,transfer,similarity\r?\n")),
+    "transfer.html": PAGE,
+}
 _LABEL = "from-source"
 
 
@@ -55,6 +62,7 @@ def transfer(
     start = start or ("mixture" if loaded.extends == "mg16" else "finetune")
     if start not in get_args(Start):
         raise unknown("start", start, get_args(Start))
+    check_outputs(folder, FILES | REPORT)
     planner = Planner(loaded, preset, settings)
     planned = planner.jobs("amsc", seeds, folder)
     bases = [job for job in planned if job.record.label == "amsc"]
@@ -80,11 +88,12 @@ def transfer(
         for target, sources in study["transfer"].items()
         for source, value in sources.items()
     )
-    write_json(folder / "transfer.json", study)
-    write_atomically(
-        folder / "transfer.csv", to_csv([("source", "target", "transfer", "similarity"), *rows])
-    )
-    write_atomically(folder / "transfer.html", transfer_page(study))
+    contents = {
+        "transfer.json": to_json(study),
+        "transfer.csv": to_csv([("source", "target", "transfer", "similarity"), *rows]),
+        "transfer.html": transfer_page(study),
+    }
+    write_outputs(folder, FILES, contents)
     return study
 
 
