@@ -1,8 +1,10 @@
 import json
 from pathlib import Path
 
+import equinox as eqx
 import jax
 import numpy as np
+import optax
 import pytest
 
 from repertoire import TrainingError
@@ -34,7 +36,13 @@ def test_every_method_keeps_the_contract(name, learner):
         Path("transfer.json").write_text(json.dumps(measured))
         settings["method.transfer"] = "transfer.json"
     kept = set(check_contract(name, learner, settings))
-    assert kept >= {"learns a probe task", "resumes exactly", "reloads", "exports"}
+    assert kept >= {
+        "learns a probe task",
+        "learns a second task",
+        "resumes exactly",
+        "reloads",
+        "exports",
+    }
     forgets = name in FORGETFUL or (name, learner) == ("cka-rl", "ppo")
     assert ("leaves old tasks bit-identical" in kept) == (not forgets)
 
@@ -71,6 +79,35 @@ class NeverLearns(Plain):
         return Frozen.of(zeros(mlp))
 
 
+class LearnsOnce(Plain):
+    def new_actor(self):
+        return Frozen.of(self.policy()) if self.models else super().new_actor()
+
+
+class KeepsJaxState(Plain):
+    """Trains a curiosity model of its own, so its checkpoint holds a layer, a state and a key."""
+
+    optimiser = optax.adam(1e-2)
+
+    def __init__(self, settings, setup):
+        super().__init__(settings, setup)
+        self.key = jax.random.key(setup.seed)
+        self.predictor = eqx.nn.MLP(3, 1, 4, 1, key=self.key)
+        self.moments = self.optimiser.init(eqx.filter(self.predictor, eqx.is_array))
+
+    def bonus(self, experience):
+        self.key, key = jax.random.split(self.key)
+        inputs = experience.features[0, 0] + jax.random.normal(key, (3,))
+        error, gradients = eqx.filter_value_and_grad(lambda p: p(inputs)[0] ** 2)(self.predictor)
+        updates, self.moments = self.optimiser.update(gradients, self.moments)
+        self.predictor = eqx.apply_updates(self.predictor, updates)
+        return np.full(experience.rewards.shape, 0.01 * float(error))
+
+
+def test_a_method_may_keep_optax_states_equinox_layers_and_keys():
+    assert "resumes exactly" in list(check_contract(KeepsJaxState, "ppo"))
+
+
 class Meddles(Plain):
     def finish_task(self):
         for task in self.setup.library.tasks:
@@ -79,7 +116,12 @@ class Meddles(Plain):
 
 @pytest.mark.parametrize(
     ("method", "promise"),
-    [(HiddenState, "resumes exactly"), (NeverLearns, "learns"), (Meddles, "bit-identical")],
+    [
+        (HiddenState, "resumes exactly"),
+        (NeverLearns, "learns a probe"),
+        (LearnsOnce, "learns a second"),
+        (Meddles, "bit-identical"),
+    ],
 )
 def test_the_contract_catches_a_broken_method(method, promise):
     with pytest.raises(TrainingError, match=promise):
@@ -88,7 +130,10 @@ def test_the_contract_catches_a_broken_method(method, promise):
 
 def test_check_puts_a_users_method_through_the_contract(cli):
     status, out, _ = cli("check", "--method", "test_contract:Plain")
-    assert (status, "on ppo: learns a probe task, resumes exactly" in out) == (0, True)
+    assert (
+        status,
+        "on ppo: learns a probe task, learns a second task, resumes exactly" in out,
+    ) == (0, True)
     status, _, err = cli("check", "--method", "test_contract:HiddenState")
     assert (status, "resumes exactly" in err) == (1, True)
 

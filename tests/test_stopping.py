@@ -108,4 +108,4 @@ def test_state_is_saved_on_the_clock_within_a_task(monkeypatch):
     job, turns = plan(cues(1), "scratch", {"steps_per_task": 640}), iter([False] * 5)
     with pytest.raises(StopIteration):
         loop.Lifelong(job).run(lambda: next(turns))
-    assert loop.Lifelong(job).state.step == 4 * 64
+    assert loop.Lifelong(job).agent.progress.step == 4 * 64
