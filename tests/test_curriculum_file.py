@@ -1,11 +1,16 @@
 import csv
+import json
+import re
 from pathlib import Path
 
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from training import plan, train
 
 import repertoire
 from repertoire import InputError
+from repertoire.planning.arguments import parse_label, parse_methods
 from repertoire.tasks.curriculum_file import curriculum_yaml, load_curriculum
 
 CLEAN = """name: pôles
@@ -79,6 +84,11 @@ LAUGHS = "a0: &a0 [x, x]\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}, *a{n}]\n" fo
         ("tasks: [CartPole-v1, 3]", "task 2: "),
         ("tasks: [{env: 'absent:Pole-v0'}]", "No module named 'absent'"),
         ("tasks: []", "1 to 2,000 tasks, not 0"),
+        ("%YAML 1.3\n---\n" + ONE, r"directive.*\(1, 3\)"),
+        (ONE + "name: !!bool x", "tag.*'x'"),
+        (ONE + "? [[1]]\n: 2", "key.*list"),
+        ("name:\xa0a\nsteps_per_task:\xa05\ntasks:\xa0[a]: b", r"in 'tasks:\\xa0"),
+        (ONE + 'modules: "\\0"', "modules is .* no folder can"),
         ("", "a list of tasks"),
         ("tasks:\n\t- CartPole-v1", "line 2"),
         ("tasks: !!python/object/apply:os.getcwd []", "could not determine a constructor"),
@@ -94,6 +104,44 @@ def test_bad_files_are_refused_by_name(text, message):
     Path("c.yaml").write_text(text)
     with pytest.raises(InputError, match=message):
         repertoire.check("c.yaml")
+
+
+PIECES = [
+    *("%YAML 1.3\n---\n", "---\n", "? ", "[[1]]", "&a ", "*a ", "<<: ", "|\n", "\n", "\n  ", "- "),
+    *(f"!!{tag} " for tag in ("bool", "int", "float", "set", "omap", "binary", "timestamp")),
+    *("[", "]", "{", "}", ": ", ",", "=", "@", ".", "x", "1", "0x", "~", "2001-13-45", "\udc80"),
+    *('"\\0"', '"\\U99999999"', "name: ", "modules: ", "extends: ", "kwargs: ", "score: "),
+]
+ODD = st.lists(st.sampled_from(PIECES), min_size=1, max_size=5).map("".join)
+
+
+@settings(max_examples=300)
+@given(st.sampled_from(["", ONE, "tasks:\n- env: CartPole-v1\n  "]), ODD)
+def test_any_text_gives_a_curriculum_and_a_label_or_a_message(start, odd):
+    Path("c.yaml").write_bytes((start + odd).encode(errors="surrogateescape"))
+    try:
+        outcome = load_curriculum("c.yaml").tasks[0].env
+    except InputError as error:
+        outcome = str(error)[:6]
+    assert outcome in ("CartPole-v1", "c.yaml")
+    try:
+        outcome = parse_methods(f"amsc@key={odd}")[0].method
+    except InputError as error:
+        outcome = str(error)
+    assert outcome == "amsc" or re.search("^The value of|KEY=VALUE|UTF-8", outcome)
+
+
+NUMBERS = st.integers() | st.floats(allow_nan=False, allow_infinity=False) | st.booleans()
+WORDS = st.sampled_from(["no", "on", "007", "1e3", "null", "a: b", "é", "#"])
+
+
+@given(st.dictionaries(st.sampled_from("abc"), NUMBERS | WORDS | st.lists(NUMBERS, max_size=1)))
+def test_values_read_back_from_a_label_and_from_a_written_curriculum(values):
+    label = "@".join(["amsc", *(f"{key}={json.dumps(value)}" for key, value in values.items())])
+    assert repr(parse_label(label).settings.get("method", {})) == repr(values)
+    curriculum = repertoire.Curriculum([repertoire.Task("CartPole-v1", name="a", kwargs=values)])
+    Path("c.yaml").write_text(curriculum_yaml(curriculum, ["a"]), encoding="utf-8")
+    assert repr(load_curriculum("c.yaml").tasks[0].kwargs) == repr(values)
 
 
 def test_a_file_in_a_legacy_encoding_gets_a_message():

@@ -104,6 +104,8 @@ class Choice(NamedTuple):
 
 def parse_label(label: str) -> Choice:
     """`amsc`, `amsc@temperature=4` or `amsc@embedding=frechet@learner.epochs=8`."""
+    if re.search("[\ud800-\udfff]", label):
+        raise InputError(f"A method's label has bytes that are not UTF-8: {label!r}.")
     if len(label.encode()) > 200:
         raise InputError(f"A method's label names a folder, so 200 bytes is its limit: {label!r}.")
     name, *parts = label.split("@")

@@ -20,13 +20,26 @@ def parse_yaml(content: bytes | str, origin: str) -> Any:
         _check_size(content, origin)
         return YAML(typ="safe", pure=True).load(content)
     except MarkedYAMLError as error:
-        where = f", line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise InputError(f"{origin}{where}: {error.problem or error.context}.") from None
+        mark, problem = error.problem_mark, error.problem or error.context
+        if not mark:
+            raise InputError(f"{origin}: {problem}.") from None
+        # Quoted with escapes, which show a tab or a no-break space for what it is.
+        before, after = mark.buffer[: mark.pointer], mark.buffer[mark.pointer :].rstrip("\0")
+        line = before.rpartition("\n")[2][-60:] + after.partition("\n")[0][:60]
+        quoted = f", in {line!r}" if line else ""
+        raise InputError(f"{origin}, line {mark.line + 1}: {problem}{quoted}.") from None
     except InputError:
         raise
-    except (YAMLError, ValueError) as error:
+    except Exception as error:
+        # The parser lets built-in errors out: for an unknown version, a value that does not suit
+        # its tag, or a key that is a nested list.
         reason = " ".join(str(error).split())
-        raise InputError(f"{origin} is not YAML in UTF-8: {reason}.") from None
+        if isinstance(error, YAMLError):
+            raise InputError(f"{origin} is not YAML in UTF-8: {reason}.") from None
+        raise InputError(
+            f"{origin} has a directive, tag, key or value that YAML 1.2 cannot read "
+            f"({type(error).__name__}: {reason:.200})."
+        ) from None
 
 
 def _check_size(content: bytes | str, origin: str) -> None:

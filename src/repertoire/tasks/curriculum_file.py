@@ -58,6 +58,8 @@ def _curriculum(content: Any, path: Path) -> Curriculum:
         raise InputError("A curriculum file is a mapping with a list of tasks under `tasks:`.")
     content = merge(content)
     file = validate(_File, content)
+    if "\0" in file.modules:
+        raise InputError(f"modules is {file.modules!r:.80}: no folder can have that name.")
     folder = (path.parent / file.modules).resolve()
     names.make_importable(folder)
     tasks = file.tasks and [_task(entry, n) for n, entry in enumerate(file.tasks, 1)]
