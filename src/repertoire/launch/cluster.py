@@ -14,8 +14,9 @@ from unittest import mock
 
 from repertoire.core.errors import InputError, require_extra
 from repertoire.events import NoticeEvent, TaskEndEvent
+from repertoire.launch.cores import cores
 from repertoire.launch.endings import Ended, Message
-from repertoire.launch.processes import Listener, cores, run_locally
+from repertoire.launch.processes import Listener, run_locally
 from repertoire.runs.folder import RunFolder
 from repertoire.training.job import Job
 
@@ -73,9 +74,9 @@ def _train(job: Job, number: int, board: Any, path: list[str]) -> Ended:
 def connected(address: str, slots: int | None) -> Iterator[None]:
     """Join the cluster at `address`, or start one on this machine if it is `local`."""
     require_extra("ray", "ray")
-    with _kept_to_this_machine() if address == "local" else contextlib.nullcontext():
-        import ray
+    import ray
 
+    with _kept_to_this_machine() if address == "local" else contextlib.nullcontext():
         if ray.is_initialized():
             raise InputError("This process has already joined a Ray cluster. Call ray.shutdown().")
         options: dict[str, Any] = {"include_dashboard": False, "num_cpus": slots or cores()}
@@ -104,7 +105,9 @@ def _kept_to_this_machine() -> Iterator[None]:
             "RAY_USAGE_STATS_ENABLED": "0",
             "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
         }
-        with mock.patch.dict(os.environ, private):
+        # The processes that Ray starts read that last variable, but this one read it on import.
+        loopback = mock.patch("ray._private.ray_constants.ENABLE_RAY_CLUSTER", False)
+        with mock.patch.dict(os.environ, private), loopback:
             yield
 
 

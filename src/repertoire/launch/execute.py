@@ -11,8 +11,9 @@ from repertoire.events import Callback, NoticeEvent
 from repertoire.launch.attempt import attempt
 from repertoire.launch.claims import claim, lost_libraries, refuse_changes
 from repertoire.launch.cluster import connected, run_on_ray
+from repertoire.launch.cores import cores
 from repertoire.launch.endings import Ended, Message
-from repertoire.launch.processes import Listener, catching_stops, cores, pack, run_locally
+from repertoire.launch.processes import Listener, catching_stops, pack, run_locally
 from repertoire.launch.progress import Display
 from repertoire.training.job import Job
 

@@ -2,7 +2,6 @@
 
 import contextlib
 import multiprocessing.connection
-import os
 import signal
 import sys
 import threading
@@ -19,10 +18,6 @@ from repertoire.launch.worker import STOP_SIGNALS
 from repertoire.training.job import Job
 
 Listener = Callable[[Job, Message], None]
-
-
-def cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 
 
 def pack(job: Job) -> bytes:

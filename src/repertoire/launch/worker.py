@@ -6,10 +6,10 @@ import pickle
 import signal
 import sys
 import threading
-import warnings
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from repertoire.launch.compile_cache import repair_on_reading
 from repertoire.launch.endings import Ended, Message
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
@@ -20,14 +20,29 @@ def worker_environment() -> dict[str, str]:
     defaults = {
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
-        "JAX_CPU_ENABLE_ASYNC_DISPATCH": "false",
         # So that several runs can share a GPU.
         "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
     }
+    # POT takes seconds to import the frameworks that it finds, and only NumPy is needed.
+    defaults |= {f"POT_BACKEND_DISABLE_{b}": "1" for b in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW")}
     # One thread is faster on networks this small, and keeps results independent of the cores.
     threads = ("PJRT_NPROC", "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS")
-    return defaults | dict(os.environ) | dict.fromkeys(threads, "1")
+    environment = defaults | dict(os.environ) | dict.fromkeys(threads, "1")
+    # Acting runs on the CPU. The first platform listed stays the default.
+    if (platforms := environment.get("JAX_PLATFORMS")) and "cpu" not in platforms.split(","):
+        environment["JAX_PLATFORMS"] = f"{platforms},cpu"
+    return environment
+
+
+def configure_jax() -> None:
+    """For a process of our own, before JAX first computes."""
+    import jax
+
+    # Handing a tiny computation to another thread costs more than doing it. JAX does not read this
+    # option from the environment.
+    jax.config.update("jax_cpu_enable_async_dispatch", False)
+    repair_on_reading(Path(os.environ["JAX_COMPILATION_CACHE_DIR"]))
 
 
 def main(connection: Connection) -> None:
@@ -35,8 +50,6 @@ def main(connection: Connection) -> None:
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: stops.append(received))
     signal.pthread_sigmask(signal.SIG_UNBLOCK, STOP_SIGNALS)
-    # A worker killed while caching leaves half a file, and JAX just compiles that code again.
-    warnings.filterwarnings("ignore", "Error (reading|writing) persistent compilation cache")
 
     def listen() -> None:
         try:
@@ -54,6 +67,7 @@ def main(connection: Connection) -> None:
 
     # What imports make lives for ever, so searching it for garbage only costs time.
     gc.disable()
+    configure_jax()
     # Imported here, so that a signal during the slow import is already handled.
     from repertoire.launch.attempt import attempt
     from repertoire.similarity.wasserstein import solver

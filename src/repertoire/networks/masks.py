@@ -58,7 +58,8 @@ def gate(scores: Array, continuous: bool = False) -> Array:
 
     The paper's Equation 1 has ≥. Its code has >, so that a ternary zero is off.
     """
-    return straight_through(jnp.where(scores > 0, scores if continuous else 1.0, 0.0), scores)
+    gates = jnp.where(scores > 0, scores if continuous else 1.0, 0.0)
+    return straight_through(gates.astype(scores.dtype), scores)
 
 
 def unit(scores: Array) -> Array:

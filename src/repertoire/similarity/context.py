@@ -81,7 +81,7 @@ def _run(weights: Weights, steps: Any) -> tuple[Any, Any]:
         kept = jax.nn.sigmoid(keep + old_keep)
         return kept * state + (1 - kept) * candidate, state
 
-    start = jnp.zeros((steps.shape[1], len(weights["recurrent"]) - 1))
+    start = jnp.zeros((steps.shape[1], len(weights["recurrent"]) - 1), steps.dtype)
     return jax.lax.scan(step, start, _affine(weights["input"], steps))
 
 

@@ -1,7 +1,6 @@
 """Embeddings by optimal transport."""
 
 import functools
-import os
 from collections.abc import Callable
 from typing import Any
 
@@ -79,9 +78,7 @@ def _merge_identical(rows: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
 
 @functools.cache
 def solver() -> Callable[..., Any]:
-    # POT takes seconds to import the frameworks that it finds, and only NumPy is needed.
-    for backend in ("PYTORCH", "JAX", "CUPY", "TENSORFLOW"):
-        os.environ.setdefault(f"POT_BACKEND_DISABLE_{backend}", "1")
+    # POT is slow to import, and some methods never need it.
     import ot
 
     return ot.emd

@@ -1,0 +1,32 @@
+"""How many cores this process may really use."""
+
+import math
+import os
+import sys
+from collections.abc import Iterator
+from pathlib import Path
+
+
+def cores(root: Path = Path("/")) -> int:
+    """The least of what its affinity, its control groups and its Slurm job allow."""
+    visible = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    # Not every Slurm cluster confines a job to the cores that it was given.
+    slurm = (os.environ.get(name, "") for name in ("SLURM_CPUS_PER_TASK", "SLURM_CPUS_ON_NODE"))
+    return max(min([visible, *map(int, filter(str.isdecimal, slurm)), *_quotas(root)]), 1)
+
+
+def _quotas(root: Path) -> Iterator[int]:
+    """In cores, from this process's groups and those above them, under cgroup v1 and v2."""
+    for line in _text(root / "proc/self/cgroup").splitlines():
+        _, controllers, path = line.split(":", 2)
+        group = Path(path.lstrip("/"))
+        for level in (group, *group.parents):
+            folder = root / "sys/fs/cgroup" / controllers / level
+            files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
+            match " ".join(_text(folder / name) for name in files).split():
+                case [quota, period] if quota.isdecimal():
+                    yield math.ceil(int(quota) / int(period))
+
+
+def _text(path: Path) -> str:
+    return path.read_text() if os.access(path, os.R_OK) else ""
