@@ -10,7 +10,7 @@ from training import plan, train
 
 import repertoire
 from repertoire import InputError
-from repertoire.planning.arguments import parse_label, parse_methods
+from repertoire.core.arguments import parse_label, parse_methods
 from repertoire.tasks.curriculum_file import curriculum_yaml, load_curriculum
 
 CLEAN = """name: pôles

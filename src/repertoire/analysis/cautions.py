@@ -13,6 +13,7 @@ from repertoire.runs.tables import has_rows
 def cautions(results: Results, summary: Summary) -> Iterator[str]:
     yield from _rescaling(results)
     yield from _unrecorded(results)
+    yield from _builds(results)
     for label, method in results.methods.items():
         yield from _runs_left_out(label, method)
         yield from _irregular_curves(label, method)
@@ -49,11 +50,21 @@ def _unrecorded(results: Results) -> Iterator[str]:
             yield f"{table.parent.relative_to(out)} is left out, because it has no run.json."
 
 
+def _builds(results: Results) -> Iterator[str]:
+    records = [run.record for run in results.runs.values()]
+    builds = sorted({build for run in records for build in (*run.earlier_builds, run.build)})
+    if len(builds) > 1:
+        yield (
+            f"These runs were trained by different builds of Repertoire: {_listed(builds)}. A "
+            "difference between them may come from that."
+        )
+
+
 def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
     for run in method.excluded:
         yield (
             f"Seed {run.record.seed} of {label} is left out, because it differs from seed "
-            f"{method.record.seed} ({_listed(method.record.differences(run.record), 3)})."
+            f"{method.standard.seed} ({_listed(method.standard.differences(run.record), 3)})."
         )
     if unfinished := [run.record.seed for run in method.runs if not run.finished]:
         yield f"The means of {label} leave out unfinished {_seeds(unfinished)}."
@@ -124,7 +135,7 @@ def _comparisons(results: Results, summary: Summary) -> Iterator[str]:
     baseline = results.methods[against]
     too_few = []
     for label, method in results.methods.items():
-        if method.record.protocol != baseline.record.protocol:
+        if not method.record.same_protocol(baseline.record):
             differences = baseline.record.differences(method.record, method=False)
             yield (
                 f"{label} is not compared with {against}, because their protocols differ "

@@ -60,6 +60,11 @@ class MethodRuns:
     def record(self) -> RunRecord:
         return self.runs[0].record
 
+    @property
+    def standard(self) -> RunRecord:
+        """The record that the excluded runs differ from."""
+        return _standard(self.runs)
+
     @cached_property
     def finished(self) -> list[Run]:
         return [run for run in self.runs if run.finished]
@@ -153,9 +158,14 @@ def _run(
     return Run(folder, record, scores, list(map(result, record.protocol.tasks, starts)))
 
 
+def _standard(pooled: Sequence[Run]) -> RunRecord:
+    return next((run.record for run in pooled if run.record.former), pooled[0].record)
+
+
 def _pool(by_seed: Mapping[int, Run]) -> MethodRuns:
     first, *others = (by_seed[seed] for seed in sorted(by_seed))
     pooled, excluded = [first], list[Run]()
     for run in others:
-        (excluded if first.record.differences(run.record) else pooled).append(run)
+        # Two runs may both match the first release's weaker fingerprints, and not each other's.
+        (excluded if _standard(pooled).differences(run.record) else pooled).append(run)
     return MethodRuns(pooled, excluded)

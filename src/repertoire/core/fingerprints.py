@@ -1,68 +1,69 @@
-"""Noticing when a user's code changes, so that a run is not resumed under different code."""
+"""Noticing when a user's code or data changes, so that old results never pass for new ones."""
 
 import functools
 import inspect
 import sys
-import sysconfig
 from collections.abc import Iterable
-from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from repertoire.core.names import describe, name_of
+from repertoire.core.bytecode import is_code, values_read
+from repertoire.core.contents import class_attributes, file_checksum
+from repertoire.core.digests import Digests
+from repertoire.core.names import name_of
+from repertoire.core.origins import file_of, home_of, is_users
 from repertoire.core.store import checksum
 
-_PLAIN = (bool, int, float, str, list, tuple, dict, np.ndarray, np.generic)
+_VERSIONED = {
+    "repertoire",
+    "gymnasium",
+    "equinox",
+    "minigrid",
+    "metaworld",
+    *sys.stdlib_module_names,
+}
+"""A run records the versions of these, in place of their code."""
 
 
-def fingerprints(code: Iterable[Any]) -> dict[str, str]:
-    """Checksums of those classes and functions that are the user's own rather than installed.
+def fingerprints(code: Iterable[Any], digest: Digests | None = None) -> dict[str, str]:
+    """Checksums of classes and functions, by name.
 
-    Code in a module counts with its whole file. Code in the running script counts alone, so that
-    editing the script to add a seed is not a change.
+    Code in a module counts with its whole file, and with the user's modules that it imports. Code
+    in a script or notebook counts alone, with the values that it reads.
     """
-    found: dict[str, str] = {}
+    digest = digest or Digests()
+    found: dict[str, set[str]] = {}
     for item in code:
         if isinstance(item, functools.partial):
             item = item.func
-        if not (inspect.isclass(item) or inspect.isroutine(item)):
-            item = type(item)
+        item = item if is_code(item) else type(item)
         for part in getattr(item, "__mro__", [item]):
-            if (text := _own_source(part)) is not None:
-                name = name_of(part)
-                found[name] = checksum((found.get(name, "") + text).encode())
-    return found
+            for name, value in _checksums(part, digest).items():
+                found.setdefault(name, set()).add(value)
+    return {name: checksum(" ".join(sorted(values)).encode()) for name, values in found.items()}
 
 
-def _own_source(code: Any) -> str | None:
-    file = getattr(sys.modules.get(code.__module__), "__file__", None)
-    if code.__module__ == "__main__":
-        if inspect.isclass(code) and file and Path(file).is_file():
-            return inspect.getsource(code)
-        functions = vars(code).values() if inspect.isclass(code) else [code]
-        return repr([_outline(f.__code__) for f in functions if inspect.isfunction(f)])
-    if file is None or code.__module__.startswith("repertoire."):
-        return None
-    if file.startswith(sysconfig.get_path("stdlib")) or "-packages" in file:
-        return None
-    return Path(file).read_bytes().decode(errors="replace")
+def _checksums(code: Any, digest: Digests) -> dict[str, str]:
+    name, home = name_of(code), home_of(code)
+    if home is None and inspect.isclass(code):
+        return {f"{name}.{key}": digest(value) for key, value in class_attributes(code).items()}
+    if home is None:
+        # What it reads is in the task's definition.
+        return {name: digest(code.__code__)}
+    if (file := file_of(home)) and is_users(file):
+        return {name: digest(home)}
+    is_versioned = code.__module__.partition(".")[0] in _VERSIONED
+    return {name: file_checksum(file)} if file and not is_versioned else {}
 
 
-def _outline(code: Any) -> Any:
-    """A function's instructions and constants. A notebook has no source file, and a lambda's
-    source is its whole line.
-    """
-    if not inspect.iscode(code):
-        return describe([code]) if isinstance(code, frozenset) else code
-    return code.co_code, code.co_names, [_outline(constant) for constant in code.co_consts]
+def captured_values(factory: Any) -> dict[str, Any]:
+    """What a factory such as `lambda: Pole(mass)` brings with it, but for installed code."""
+    if inspect.isfunction(factory):
+        return {name: v for name, v in values_read(factory).items() if not _is_installed(v)}
+    return {"self": factory} if callable(factory) and not inspect.isclass(factory) else {}
 
 
-def captured_values(function: Any) -> dict[str, Any]:
-    """The plain values that a factory such as `lambda: Pole(mass)` takes from around it."""
-    if not inspect.isfunction(function):
-        return {}
-    closure = inspect.getclosurevars(function)
-    parameters = inspect.signature(function).parameters.items()
-    around = {**closure.globals, **closure.nonlocals, **{n: p.default for n, p in parameters}}
-    return {name: value for name, value in around.items() if isinstance(value, _PLAIN)}
+def _is_installed(value: Any) -> bool:
+    if not is_code(value):
+        return False
+    home = value if inspect.ismodule(value) else home_of(value)
+    return home is not None and not ((file := file_of(home)) and is_users(file))

@@ -15,6 +15,7 @@ from repertoire.core.arguments import (
     parse_methods,
     parse_seeds,
 )
+from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import fingerprints
 from repertoire.core.settings import merge, validate
@@ -22,6 +23,7 @@ from repertoire.library.library import Library
 from repertoire.planning.checking import check_tasks
 from repertoire.planning.provenance import (
     environment_sources,
+    former_fingerprints,
     simulator_versions,
     software_versions,
 )
@@ -54,6 +56,7 @@ class Planner:
         self.library = None if library is None else Library.open(library)
         self._designer = Designer(preset, self.settings, self._defaults, self.library)
         self._checked: list[CheckedTask] | None = None
+        self._digests = Digests()
         self.notices: dict[str, None] = {}
         """In order, each once."""
 
@@ -97,10 +100,12 @@ class Planner:
     def _jobs_of(self, choice: Choice, design: Design, seeds: list[int], out: Path) -> list[Job]:
         cls, learner, tasks = design.method, design.learner_settings, self._fitted(design)
         design.check_tasks([each.task.name for each in tasks], self.library)
+        code = [*cls.code(design.method_settings), design.learner]
+        own, digests = design.all_method_settings(), self._digests
         method = MethodRecord(
             name=choice.method if isinstance(choice.method, str) else names.name_of(cls),
-            settings=names.describe(design.all_method_settings()),
-            sources=fingerprints([*cls.code(design.method_settings), design.learner]),
+            settings={key: digests.summary(value) for key, value in own.items()},
+            sources=fingerprints(code, digests),
             aids=design.aids is not None and cls.takes_aids != "always",
         )
         record = RunRecord(
@@ -114,6 +119,7 @@ class Planner:
             reference=self._reference(choice).label,
             caveat=cls.caveat(learner.name),
             versions=software_versions(),
+            former=former_fingerprints(tasks, digests, code, own),
         )
         library = self.library.path.resolve() if self.library and self.library.path else None
         return [
@@ -153,7 +159,7 @@ class Planner:
         for task in (each.task for each in tasks):
             steps = task.steps or 0
             every = settings.eval_every or -(-steps // 10)
-            definition = task.definition()
+            definition = task.definition(self._digests)
             records.append(
                 TaskRecord(name=task.name, steps=steps, eval_every=every, definition=definition)
             )
@@ -162,6 +168,6 @@ class Planner:
             **settings.model_dump(include={"eval_episodes", "eval_earlier", "eval_max_steps"}),
             inputs=settings.model_dump(include={"observation_scale", "constant_input", "reserve"}),
             simulators=simulator_versions(tasks),
-            sources=environment_sources(tasks),
+            sources=environment_sources(tasks, self._digests),
             library=self.library.manifest.checksum if self.library else None,
         )

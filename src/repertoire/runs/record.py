@@ -5,7 +5,11 @@ from typing import Any, Literal
 
 from pydantic import BaseModel
 
+from repertoire.core.former_fingerprints import abridged
+
 FORMAT = 1
+SOURCE = "repertoire source"
+"""Among a run's versions, the checksum of Repertoire's own code."""
 
 
 class TaskRecord(BaseModel):
@@ -43,6 +47,16 @@ class MethodRecord(BaseModel):
     """Whether the setting `aids` gave it the aids. Some methods always have them."""
 
 
+class Former(BaseModel):
+    """The run as the first release would have fingerprinted it."""
+
+    definitions: dict[str, Any] = {}
+    """By task, where that differs from its definition."""
+    sources: dict[str, str] = {}
+    method_settings: dict[str, Any] = {}
+    method_sources: dict[str, str] = {}
+
+
 class Outcome(BaseModel):
     status: Literal["running", "stopped", "failed", "finished"] = "running"
     error: str | None = None
@@ -71,13 +85,30 @@ class RunRecord(BaseModel):
     caveat: str | None = None
     """What a reader must know before comparing this method with others."""
     versions: dict[str, str] = {}
+    earlier_builds: list[str] = []
+    """Other builds of Repertoire that trained a part of it."""
+    former: Former | None = None
+    """None in the first release's own records."""
+    stale_scores: bool = False
+    """Whether its tables or library may hold scores from before a `score` line changed."""
     outcome: Outcome = Outcome()
+
+    @property
+    def build(self) -> str:
+        """The version and source checksum of the Repertoire that last trained it."""
+        version, source = self.versions.get("repertoire-rl", "unknown"), self.versions.get(SOURCE)
+        return f"{version} ({f'source {source[:12]}' if source else 'source not recorded'})"
+
+    def same_protocol(self, other: "RunRecord") -> bool:
+        ours, theirs = self._comparable(other), other._comparable(self)
+        return ours["protocol"] == theirs["protocol"]
 
     def differences(self, other: "RunRecord", *, method: bool = True) -> list[str]:
         """Each setting on which the runs differ, as `key: ours -> theirs`."""
-        parts = {"protocol", "learner", "method"} if method else {"protocol", "learner"}
-        ours, theirs = (run.model_dump(mode="json", include=parts) for run in (self, other))
+        ours, theirs = self._comparable(other), other._comparable(self)
         for run in (ours, theirs):
+            if not method:
+                del run["method"]
             run.update(run.pop("protocol"))
             tasks = run.pop("tasks")
             run["tasks"] = [task["name"] for task in tasks]
@@ -89,6 +120,24 @@ class RunRecord(BaseModel):
         if ours["tasks"] != theirs["tasks"]:
             del ours["task"], theirs["task"]
         return list(_differences(ours, theirs, ""))
+
+    def _comparable(self, other: "RunRecord") -> dict[str, Any]:
+        """Its settings, with the strongest fingerprints that both runs have."""
+        run = self.model_dump(mode="json", include={"protocol", "learner", "method"})
+        if self.former and other.former:
+            return run
+        protocol, method = run["protocol"], run["method"]
+        definitions = self.former.definitions if self.former else {}
+        for task in protocol["tasks"]:
+            # The score is left as it is, since it can change after training.
+            score = {key: value for key, value in task["definition"].items() if key == "score"}
+            task["definition"].pop("score", None)
+            task["definition"] = abridged(definitions.get(task["name"], task["definition"])) | score
+        if self.former:
+            protocol["sources"], method["sources"] = self.former.sources, self.former.method_sources
+            method["settings"] |= self.former.method_settings
+        method["settings"] = {key: abridged(value) for key, value in method["settings"].items()}
+        return run
 
 
 def _keep_shared(ours: dict[str, Any], theirs: dict[str, Any]) -> None:
@@ -102,7 +151,8 @@ def _differences(ours: Any, theirs: Any, key: str) -> Iterator[str]:
         for name in {**ours, **theirs}:
             inner = name if key in ("", "sources") else f"{key}.{name}"
             if key.endswith("sources") and ours.get(name) != theirs.get(name):
-                yield f"the source code of {name}"
+                read = " or a value that it reads" if name.startswith("__main__:") else ""
+                yield f"the source code of {name}{read}"
             else:
                 yield from _differences(ours.get(name), theirs.get(name), inner)
     elif ours != theirs:

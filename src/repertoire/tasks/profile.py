@@ -11,6 +11,7 @@ import gymnasium as gym
 import numpy as np
 
 from repertoire.core.errors import InputError
+from repertoire.core.names import describe
 from repertoire.core.seeds import stream, training_seed
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.adapter import Adapter
@@ -105,7 +106,7 @@ def scoring_of(task: Task, found: Survey, max_steps: int) -> Scoring:
 
 
 def table_of(task: Task) -> Table:
-    return _explored(task.env, json.dumps(task.definition()["kwargs"] if task.kwargs else {}))
+    return _explored(task.env, json.dumps(describe(dict(task.kwargs))))
 
 
 @functools.lru_cache(maxsize=4)

@@ -11,6 +11,7 @@ from gymnasium.envs.registration import EnvSpec
 from pydantic import Field, field_validator
 
 from repertoire.core import names
+from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import captured_values
 from repertoire.core.settings import Count, Number, Settings, validate
@@ -128,18 +129,35 @@ class Task:
             loaded.append((code, parsed.kwargs))
         return loaded
 
-    def definition(self) -> dict[str, Any]:
-        """The task as JSON data, in a curriculum file's terms."""
+    def definition(self, digests: Digests | None = None) -> dict[str, Any]:
+        """The task as JSON data, with a checksum for each value that is large or not plain."""
+        summary = (digests or Digests()).summary
+
+        def summaries(values: Mapping[str, Any]) -> dict[str, Any]:
+            return {key: summary(value) for key, value in values.items()}
+
+        def named(key: str, code: Any) -> dict[str, Any]:
+            captured = summaries(captured_values(code))
+            return {key: names.name_of(code)} | ({"captured": captured} if captured else {})
+
+        parts = self.parts()
+        for key in parts.keys() & {"kwargs", "kwargs_for_seed"}:
+            parts[key] = summaries(parts[key])
+        for entry in parts.get("wrappers", ()):
+            entry |= named("wrapper", entry["wrapper"]) | {"kwargs": summaries(entry["kwargs"])}
+        return names.describe(parts | (named("factory", self.env) if callable(self.env) else {}))
+
+    def parts(self) -> dict[str, Any]:
+        """What it is built from, in a curriculum file's terms."""
         wrappers = [{"wrapper": code, "kwargs": kwargs} for code, kwargs in self.loaded_wrappers()]
         parts = {
             "env" if isinstance(self.env, str) else "factory": self.env,
-            "captured": captured_values(self.env),
             "kwargs": dict(self.kwargs),
             "kwargs_for_seed": self.kwargs_for_seed and self.kwargs_for_seed(0),
             "wrappers": wrappers,
             "score": self.score,
         }
-        return names.describe({key: value for key, value in parts.items() if value})
+        return {key: value for key, value in parts.items() if value}
 
     def recipe(self) -> dict[str, Any] | None:
         """The definition, if a file could rebuild the task from it."""
@@ -148,7 +166,7 @@ class Task:
         arguments = [dict(self.kwargs), *(kwargs for _, kwargs in wrappers)]
         if self.kwargs_for_seed or not all(map(names.is_loadable, code)) or not _plain(arguments):
             return None
-        return {key: value for key, value in self.definition().items() if key != "captured"}
+        return names.describe(self.parts())
 
     @staticmethod
     def _registration(env: str) -> EnvSpec:
