@@ -12,9 +12,11 @@ import pytest
 import ray
 from training import SMALL, SMALL_SAC, cues, train
 
+import repertoire
 from repertoire.launch.cluster import connected
 from repertoire.launch.cores import cores
 from repertoire.launch.worker import worker_environment
+from repertoire.learners.behaviour import on_host
 from repertoire.similarity.wasserstein import solver
 
 
@@ -64,6 +66,23 @@ def test_masks_train_in_single_precision_when_jax_defaults_to_double(method, bas
     with jax.enable_x64():
         loop = train(cues(2, continuous=base is SMALL_SAC), method, base=base)
     assert {s.dtype for s in loop.library.stored("t1").scores.values()} == {np.dtype("float32")}
+
+
+def test_acting_in_the_users_process_does_not_ask_for_a_cpu_that_was_left_out(monkeypatch):
+    asked, devices = [], jax.local_devices()
+    monkeypatch.setattr(jax, "local_devices", lambda backend: asked.append(backend) or devices)
+    for platforms in (None, "cuda,cpu", "cuda"):
+        monkeypatch.setattr(type(jax.config), "values", {"jax_platforms": platforms})
+        on_host(np.ones(1))
+    assert asked == ["cpu", "cpu", None]
+
+
+def test_check_turns_preallocation_off_only_while_it_runs(monkeypatch):
+    name, seen = "XLA_PYTHON_CLIENT_PREALLOCATE", []
+    monkeypatch.delenv(name)
+    monkeypatch.setattr("repertoire.api.check_contract", lambda *_: [seen.append(os.getenv(name))])
+    repertoire.check(method="scratch")
+    assert (set(seen), os.getenv(name)) == ({"false"}, None)
 
 
 def test_only_workers_disable_the_backends_of_pot(monkeypatch):

@@ -19,6 +19,8 @@ from repertoire.core.settings import merge
 from repertoire.events import Callback, listeners
 from repertoire.launch.claims import lost_libraries, refuse_changes, state_of
 from repertoire.launch.execute import execute
+from repertoire.launch.history import build_notices
+from repertoire.launch.worker import sharing_the_gpu
 from repertoire.planning.plan import Planner
 from repertoire.reports.outputs import REPORT
 from repertoire.reports.writing import write_report
@@ -96,7 +98,8 @@ def run(
             | {"state": state_of(j, again), "folder": str(j.folder.path)}
             for j in planned
         ]
-        return {"jobs": listed, "notices": [*planner.notices, *lost_libraries(planned, again)]}
+        saved = *lost_libraries(planned, again), *build_notices(planned, again)
+        return {"jobs": listed, "notices": [*planner.notices, *saved]}
     problem = execute(
         planned,
         planner.notices,
@@ -122,6 +125,7 @@ def report(folder: Location, *, against: str | None = None, figures: str | None 
     return write_report([Path(folder)], against=against, figures=figures)[0]
 
 
+@sharing_the_gpu()
 def check(
     curriculum: CurriculumSource | None = None,
     method: Methods = "amsc",

@@ -142,11 +142,11 @@ def _comparisons(results: Results, entries: Mapping[str, MethodEntry], against: 
     """Of every other method that has the protocol of `against`."""
     if against not in results.methods:
         return {}
-    protocol, theirs = results.methods[against].record.protocol, entries[against]
+    standard, theirs = results.methods[against].record, entries[against]
     return {
         label: {metric: _paired_test(ours[metric], theirs[metric]) for metric in COMPARED}
         for label, ours in entries.items()
-        if label != against and results.methods[label].record.protocol == protocol
+        if label != against and results.methods[label].record.same_protocol(standard)
     }
 
 

@@ -11,6 +11,7 @@ from safetensors import SafetensorError
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.locks import locked
 from repertoire.core.store import Store
+from repertoire.launch.rescoring import changes_to_training
 from repertoire.library.manifest import Manifest
 from repertoire.runs.folder import RunFolder
 from repertoire.training.job import Job
@@ -41,7 +42,7 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
         for path in sorted(job.folder.path.parent.glob("seed-*/run.json")):
             if (folder := RunFolder(path.parent)) in redone:
                 continue
-            if changes := folder.record().differences(planned.get(folder, job).record):
+            if changes := changes_to_training(folder.record(), planned.get(folder, job)):
                 more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
                 raise InputError(
                     f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"

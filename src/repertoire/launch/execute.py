@@ -13,8 +13,11 @@ from repertoire.launch.claims import claim, lost_libraries, refuse_changes
 from repertoire.launch.cluster import connected, run_on_ray
 from repertoire.launch.cores import cores
 from repertoire.launch.endings import Ended, Message
+from repertoire.launch.history import build_notices, carry_over
 from repertoire.launch.processes import Listener, catching_stops, pack, run_locally
 from repertoire.launch.progress import Display
+from repertoire.launch.rescoring import rescore
+from repertoire.launch.worker import sharing_the_gpu
 from repertoire.training.job import Job
 
 
@@ -41,6 +44,7 @@ def execute(
     for job in [] if debug else {job.record.label: job for job in jobs}.values():
         pack(job)
     lost = list(lost_libraries(jobs, redo))
+    notices = [*notices, *build_notices(jobs, redo)]
     endings: dict[str, Ended] = {}
     with (
         connected(ray, slots) if ray else contextlib.nullcontext(),
@@ -63,12 +67,15 @@ def execute(
             for job in todo if callbacks else ():
                 first = job.tasks[0].task.name
                 listen(job, NoticeEvent(job.record.label, job.record.seed, 0, first, notice))
+        carry_over(todo)
         if debug:
             _run_here(todo, listen, stops)
         elif ray:
             run_on_ray(todo, listen, stops)
         else:
             run_locally(todo, slots or cores(), listen, stops)
+        for notice in rescore(jobs):
+            display.say(f"Note: {notice}")
     failures = {name: ended for name, ended in endings.items() if ended.error}
     if failures and not stops:
         only_input = all(ended.bad_input for ended in endings.values())
@@ -78,7 +85,7 @@ def execute(
 
 
 def _run_here(jobs: Sequence[Job], listen: Listener, stops: list[int]) -> None:
-    with jax.disable_jit():
+    with jax.disable_jit(), sharing_the_gpu():
         for job in jobs:
             if not stops:
                 listen(job, attempt(job, functools.partial(listen, job), stops))

@@ -1,11 +1,13 @@
 """A process that trains one job, and ends when its parent does."""
 
+import contextlib
 import gc
 import os
 import pickle
 import signal
 import sys
 import threading
+from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
@@ -13,6 +15,7 @@ from repertoire.launch.compile_cache import repair_on_reading
 from repertoire.launch.endings import Ended, Message
 
 STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM)
+_PREALLOCATE = "XLA_PYTHON_CLIENT_PREALLOCATE"
 
 
 def worker_environment() -> dict[str, str]:
@@ -21,7 +24,7 @@ def worker_environment() -> dict[str, str]:
         "JAX_COMPILATION_CACHE_DIR": str(cache),
         "JAX_PERSISTENT_CACHE_MIN_COMPILE_TIME_SECS": "0",
         # So that several runs can share a GPU.
-        "XLA_PYTHON_CLIENT_PREALLOCATE": "false",
+        _PREALLOCATE: "false",
         "PYGAME_HIDE_SUPPORT_PROMPT": "1",
     }
     # POT takes seconds to import the frameworks that it finds, and only NumPy is needed.
@@ -33,6 +36,16 @@ def worker_environment() -> dict[str, str]:
     if (platforms := environment.get("JAX_PLATFORMS")) and "cpu" not in platforms.split(","):
         environment["JAX_PLATFORMS"] = f"{platforms},cpu"
     return environment
+
+
+@contextlib.contextmanager
+def sharing_the_gpu() -> Iterator[None]:
+    """If JAX starts in the user's process meanwhile, it does not take most of a GPU's memory."""
+    with contextlib.ExitStack() as undo:
+        if _PREALLOCATE not in os.environ:
+            os.environ[_PREALLOCATE] = "false"
+            undo.callback(os.environ.pop, _PREALLOCATE)
+        yield
 
 
 def configure_jax() -> None:

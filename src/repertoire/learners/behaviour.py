@@ -64,4 +64,6 @@ class Rollout(NamedTuple):
 
 def on_host(tree: Tree) -> Tree:
     """On the CPU. Acting is a long chain of tiny steps, each too short to repay a trip to a GPU."""
-    return jax.device_put(tree, jax.local_devices(backend="cpu")[0])
+    # In the user's own process, `JAX_PLATFORMS` may have left the CPU out.
+    has_cpu = "cpu" in (jax.config.values["jax_platforms"] or "cpu").split(",")
+    return jax.device_put(tree, jax.local_devices(backend="cpu" if has_cpu else None)[0])

@@ -152,6 +152,9 @@ class Library:
     def replace(self, task: str, stored: AbstractStored) -> None:
         self.entry(task).policy = self._store.put(stored)
 
+    def replace_details(self, task: str, details: Details) -> None:
+        self.entry(task).details = self._store.put(details)
+
     def save(self) -> None:
         """Publish the changes. Until then, a reader sees the library as it was."""
         if self.path:

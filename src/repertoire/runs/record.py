@@ -89,8 +89,8 @@ class RunRecord(BaseModel):
     """Other builds of Repertoire that trained a part of it."""
     former: Former | None = None
     """None in the first release's own records."""
-    stale_scores: bool = False
-    """Whether its tables or library may hold scores from before a `score` line changed."""
+    stale_scores: list[str] = []
+    """Tasks whose saved scores may date from before their `score` line changed."""
     outcome: Outcome = Outcome()
 
     @property
