@@ -10,7 +10,7 @@ import jax
 import numpy as np
 import pytest
 import ray
-from training import SMALL, SMALL_SAC, cues, train
+from training import SMALL, SMALL_SAC
 
 import repertoire
 from repertoire.launch.cluster import connected
@@ -18,6 +18,7 @@ from repertoire.launch.cores import cores
 from repertoire.launch.worker import worker_environment
 from repertoire.learners.behaviour import on_host
 from repertoire.similarity.wasserstein import solver
+from repertoire.tasks.probes import Cue
 
 
 def python(script, environment):
@@ -62,10 +63,24 @@ def test_workers_keep_the_cpu_beside_a_chosen_platform(monkeypatch, given, used)
 @pytest.mark.parametrize(
     ("method", "base"), [("amsc@embedding=context-learned@samples=32", SMALL), ("amsc", SMALL_SAC)]
 )
-def test_masks_train_in_single_precision_when_jax_defaults_to_double(method, base):
+def test_an_agent_learns_in_single_precision_and_leaves_jax_in_double(method, base):
+    env = Cue(continuous=base is SMALL_SAC, flipped=False)
+    settings = {"learner": base["learner"], "observation_scale": 1}
     with jax.enable_x64():
-        loop = train(cues(2, continuous=base is SMALL_SAC), method, base=base)
-    assert {s.dtype for s in loop.library.stored("t1").scores.values()} == {np.dtype("float32")}
+        before = dict(jax.config.values)
+        agent = repertoire.Agent(env.observation_space, env.action_space, method, settings=settings)
+        for name in ("first", "second"):
+            agent.begin_task(name, 128)
+            observation, _ = env.reset(seed=0)
+            for _ in range(128):
+                observation, reward, terminated, truncated, _ = env.step(agent.act(observation))
+                agent.observe(reward, observation, terminated, truncated)
+                if terminated or truncated:
+                    observation, _ = env.reset()
+            agent.end_task()
+        assert jax.config.values == before
+    scores = agent.library.stored("second").scores.values()
+    assert {layer.dtype for layer in scores} == {np.dtype("float32")}
 
 
 def test_acting_in_the_users_process_does_not_ask_for_a_cpu_that_was_left_out(monkeypatch):

@@ -11,6 +11,7 @@ from typing import Any
 
 import gymnasium as gym
 
+from repertoire import __version__
 from repertoire.core.bytecode import nested_code
 from repertoire.core.contents import file_checksum
 from repertoire.core.digests import Digests
@@ -22,7 +23,7 @@ from repertoire.runs.record import SOURCE, Former
 from repertoire.tasks.profile import CheckedTask
 from repertoire.tasks.task import Task
 
-_PACKAGES = ("repertoire-rl", "jax", "jaxlib", "equinox", "optax", "numpy", "pot", "gymnasium")
+_PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "pot", "gymnasium")
 _SIMULATORS = {"minigrid": ["minigrid"], "MetaWorld": ["metaworld", "mujoco"], "mujoco": ["mujoco"]}
 _REGISTERED = (
     "entry_point",
@@ -34,15 +35,15 @@ _REGISTERED = (
 
 
 def software_versions() -> dict[str, str]:
-    return {"python": platform.python_version()} | _versions(_PACKAGES) | _own_source()
+    return {"python": platform.python_version()} | _own_build() | _versions(_PACKAGES)
 
 
 @functools.cache
-def _own_source() -> dict[str, str]:
+def _own_build() -> dict[str, str]:
     """A checkout keeps its version number through many changes."""
     root = Path(__file__).parents[1]
     files = (f"{p.relative_to(root)} {file_checksum(str(p))}" for p in root.rglob("[!.]*.py"))
-    return {SOURCE: checksum("\n".join(sorted(files)).encode())}
+    return {"repertoire-rl": __version__, SOURCE: checksum("\n".join(sorted(files)).encode())}
 
 
 def simulator_versions(checked: Sequence[CheckedTask]) -> dict[str, str]:
