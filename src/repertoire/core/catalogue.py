@@ -74,6 +74,10 @@ LEARNERS = _listed(
     {
         "ppo": ("ppo.learner:PPO", "proximal policy optimisation"),
         "sac": ("sac.learner:SAC", "soft actor-critic, for continuous actions"),
+        "fast-sac": (
+            "fast_sac.learner:FastSAC",
+            "sac arranged for the least time to a solved task",
+        ),
     },
 )
 

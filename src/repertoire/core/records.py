@@ -11,6 +11,10 @@ from repertoire.core import names
 CHUNK_BYTES = 2**20
 """Larger arrays are saved in pieces, so that a buffer's unchanged part is not written again."""
 
+ADDED = {"added": True}
+"""The metadata of a field that a later release added. It is left out while it has its default, so
+that a policy's file keeps its checksum."""
+
 _CLASSES: dict[str, type["Record"]] = {}
 
 
@@ -65,6 +69,14 @@ def _tag(cls: type) -> str:
     return cls.__name__ if is_built_in(cls) else f"{cls.__module__}.{cls.__name__}"
 
 
+def _saved(record: Any) -> list[str]:
+    return [
+        field.name
+        for field in dataclasses.fields(record)
+        if not (field.metadata.get("added") and getattr(record, field.name) == field.default)
+    ]
+
+
 def encode(
     root: Any, save_apart: Callable[[Any], str], *, built_in_only: bool
 ) -> tuple[Any, dict[str, np.ndarray]]:
@@ -79,8 +91,7 @@ def encode(
                 raise TypeError(f"{type(value).__name__} is not a kind that a library can store.")
             if value.own_file and value is not root:
                 return {"file": save_apart(value)}
-            keys = [field.name for field in dataclasses.fields(value)]  # type: ignore[arg-type]
-            fields = {key: visit(getattr(value, key), f"{path}/{key}") for key in keys}
+            fields = {key: visit(getattr(value, key), f"{path}/{key}") for key in _saved(value)}
             return {"record": _tag(type(value)), "fields": fields}
         if type(value) in (list, tuple):
             items = [visit(item, f"{path}/{index}") for index, item in enumerate(value)]

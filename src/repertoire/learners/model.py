@@ -21,7 +21,7 @@ Prepared = Any
 Tree = TypeVar("Tree")
 
 
-def take(tree: Tree, index: Array | slice) -> Tree:
+def take(tree: Tree, index: Array | slice | int) -> Tree:
     """The same rows of every array in `tree`."""
     return jax.tree.map(lambda leaf: leaf[index], tree)
 

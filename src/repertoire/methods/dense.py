@@ -11,7 +11,7 @@ def only(mlp: MLP, wanted: Callable[[str], bool]) -> MLP:
     """The part of `mlp` with the wanted layers."""
     weights = {name: layer for name, layer in mlp.weights.items() if wanted(name)}
     biases = {name: layer for name, layer in mlp.biases.items() if wanted(name)}
-    return MLP(weights, biases, mlp.norm if wanted("hidden0") else {}, mlp.leak)
+    return MLP(weights, biases, mlp.norm if wanted("hidden0") else {}, mlp.leak, mlp.style)
 
 
 def split(mlp: MLP) -> Groups:
@@ -19,7 +19,13 @@ def split(mlp: MLP) -> Groups:
 
 
 def join(trunk: MLP, heads: MLP) -> MLP:
-    return MLP(trunk.weights | heads.weights, trunk.biases | heads.biases, trunk.norm, trunk.leak)
+    return MLP(
+        trunk.weights | heads.weights,
+        trunk.biases | heads.biases,
+        trunk.norm,
+        trunk.leak,
+        trunk.style,
+    )
 
 
 class AbstractDense(AbstractModel):

@@ -35,4 +35,4 @@ class LowRankModel(AbstractModel):
 
     def network(self) -> MLP:
         weights = {n: self.backbone.weights[n] + change for n, change in self.changes().items()}
-        return MLP(weights, leak=self.backbone.leak)
+        return MLP(weights, leak=self.backbone.leak, style=self.backbone.style)

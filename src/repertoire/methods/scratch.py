@@ -62,7 +62,9 @@ def small_architecture(setup: Setup, role: str) -> Architecture:
     usual = setup.architectures[role]
     if setup.traits.on_policy:
         return usual
-    return dataclasses.replace(usual, hidden=usual.hidden[:2], layer_norm=False, leak=0.0)
+    return dataclasses.replace(
+        usual, hidden=usual.hidden[:2], layer_norm=False, leak=0.0, style="plain"
+    )
 
 
 def small_model(method: Method, role: str) -> DenseModel:

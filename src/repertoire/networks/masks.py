@@ -8,8 +8,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
-from repertoire.core.records import Record
-from repertoire.networks.mlp import MLP, AbstractStored, Architecture, Array, Layers
+from repertoire.core.records import ADDED, Record
+from repertoire.networks.mlp import MLP, AbstractStored, Architecture, Array, Layers, Style
 
 _LEAST_NORM = 1e-8
 
@@ -21,6 +21,7 @@ class Backbone(eqx.Module, Record):
 
     weights: Layers
     leak: float = eqx.field(static=True, default=0.0)
+    style: Style = eqx.field(static=True, default="plain", metadata=ADDED)
 
     @classmethod
     def draw(cls, architecture: Architecture, rng: np.random.Generator) -> "Backbone":
@@ -28,7 +29,7 @@ class Backbone(eqx.Module, Record):
             name: (rng.choice([-1, 1], shape) * np.sqrt(2 / shape[1])).astype(np.float32)
             for name, shape in architecture.shapes.items()
         }
-        return cls(weights, architecture.leak)
+        return cls(weights, architecture.leak, architecture.style)
 
     def new_scores(self, rng: np.random.Generator) -> Layers:
         shapes = sorted((name, weight.shape) for name, weight in self.weights.items())
@@ -39,7 +40,7 @@ class Backbone(eqx.Module, Record):
 
     def gated(self, gates: Layers, norm: dict[str, Array]) -> MLP:
         weights = {name: weight * gates[name] for name, weight in self.weights.items()}
-        return MLP(weights, norm=norm, leak=self.leak)
+        return MLP(weights, norm=norm, leak=self.leak, style=self.style)
 
 
 @jax.custom_jvp
@@ -158,4 +159,4 @@ class LowRank(AbstractStored):
 
     def network(self) -> MLP:
         weights = {n: self.backbone.weights[n] + change for n, change in self.changes().items()}
-        return MLP(weights, leak=self.backbone.leak)
+        return MLP(weights, leak=self.backbone.leak, style=self.backbone.style)

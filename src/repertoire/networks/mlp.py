@@ -14,7 +14,7 @@ from typing import Any, Literal, NamedTuple
 import equinox as eqx
 import numpy as np
 
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 
 Array = Any
 """A NumPy or JAX array, or a value in an ONNX graph."""
@@ -22,6 +22,12 @@ Layers = dict[str, Array]
 """One array per layer: `hidden0`, `hidden1`, … and then the heads."""
 Forward = Callable[[Any], dict[str, Array]]
 
+Style = Literal["plain", "normalised", "residual"]
+"""How a trunk's layers are joined. `normalised` standardises the first layer's outputs before its
+rectifier. `residual` has a linear first layer, a pre-normalised block for each further two, and a
+last standardisation (Lee et al. 2024)."""
+
+_Step = Callable[[Array], Array]
 _NORM_EPSILON = 1e-3
 
 
@@ -50,6 +56,7 @@ class MLP(AbstractNetwork, AbstractStored):
     """`gain` and `shift`. With them the first layer is LayerNorm, then tanh."""
     leak: float = eqx.field(static=True, default=0.0)
     """The slope of the rectifier below zero."""
+    style: Style = eqx.field(static=True, default="plain", metadata=ADDED)
 
     def network(self) -> "MLP":
         return self
@@ -94,14 +101,26 @@ def rectify(values: Array, leak: float = 0.0) -> Array:
     return values.__array_namespace__().where(values > 0, values, values * leak if leak else 0.0)
 
 
-def _normalise(values: Array, gain: Array, shift: Array) -> Array:
+def _standardise(values: Array, epsilon: float = 1e-5) -> Array:
     xp = values.__array_namespace__()
     values = values - xp.mean(values, axis=-1, keepdims=True)
     variance = xp.mean(values * values, axis=-1, keepdims=True)
-    return xp.tanh(values / xp.sqrt(variance + _NORM_EPSILON) * gain + shift)
+    return values / xp.sqrt(variance + epsilon)
 
 
-def _forward(hidden: list[_Layer], last: dict[str, _Layer], values: Array) -> dict[str, Array]:
+def _normalise(values: Array, gain: Array, shift: Array) -> Array:
+    return values.__array_namespace__().tanh(_standardise(values, _NORM_EPSILON) * gain + shift)
+
+
+def _standardise_and(activation: _Step, values: Array) -> Array:
+    return activation(_standardise(values))
+
+
+def _residual(first: _Layer, second: _Layer, values: Array) -> Array:
+    return values + second(first(_standardise(values)))
+
+
+def _forward(hidden: list[_Step], last: dict[str, _Layer], values: Array) -> dict[str, Array]:
     for layer in hidden:
         values = layer(values)
     return {name: head(values) for name, head in last.items()}
@@ -111,10 +130,18 @@ def _layer(mlp: MLP, name: str, activation: Callable[[Array], Array] | None = No
     return _Layer(mlp.weights[name].T, mlp.biases.get(name), activation)
 
 
-def _trunk_layers(mlp: MLP) -> list[_Layer]:
+def _trunk_layers(mlp: MLP) -> list[_Step]:
     usual = functools.partial(rectify, leak=mlp.leak) if mlp.leak else rectify
-    first = functools.partial(_normalise, **mlp.norm) if mlp.norm else usual
+    first: _Step = functools.partial(_normalise, **mlp.norm) if mlp.norm else usual
     names = hidden_names(mlp.weights)
+    if mlp.style == "residual":
+        blocks = [
+            functools.partial(_residual, _layer(mlp, inner, usual), _layer(mlp, outer))
+            for inner, outer in zip(names[1::2], names[2::2], strict=True)
+        ]
+        return [_layer(mlp, names[0]), *blocks, _standardise]
+    if mlp.style == "normalised":
+        first = functools.partial(_standardise_and, usual)
     return [_layer(mlp, name, usual if number else first) for number, name in enumerate(names)]
 
 
@@ -138,6 +165,7 @@ class Architecture:
     layer_norm: bool = False
     leak: float = 0.0
     initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
+    style: Style = "plain"
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:
@@ -161,4 +189,4 @@ class Architecture:
         shapes = self.shapes.items()
         weights = {name: self.new_weight(name, shape, rng) for name, shape in shapes}
         biases = {name: np.zeros(shape[0], np.float32) for name, shape in shapes}
-        return MLP(weights, biases, self.new_norm(), self.leak)
+        return MLP(weights, biases, self.new_norm(), self.leak, self.style)

@@ -1,0 +1,185 @@
+"""`fast-sac`: acting, the replay buffer, and what happens when the task changes."""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import ClassVar
+
+import jax
+import numpy as np
+
+from repertoire.core.records import Record
+from repertoire.core.ring import Ring
+from repertoire.learners.base import Learner, Traits, Update
+from repertoire.learners.behaviour import Behaviour, Rollout
+from repertoire.learners.fast_sac import update
+from repertoire.learners.fast_sac.settings import FastSACSettings
+from repertoire.learners.model import AbstractModel, Groups, Prepared, Trainee
+from repertoire.learners.optimising import States
+from repertoire.learners.sac.behaviour import Uniform
+from repertoire.learners.sac.update import CRITICS, Learned
+from repertoire.networks.distributions import sticky
+from repertoire.networks.mlp import Architecture, Array
+from repertoire.tasks.adapter import Adapter, Sizes
+
+_STICKINESS = 0.9
+"""Of the random actions at a task's start. Independent ones cancel out, and go nowhere."""
+
+
+@dataclass
+class Exploring(Behaviour):
+    """Samples from the policy's Gaussian, through tanh."""
+
+    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
+        outputs = self.outputs(inputs)
+        spread = np.exp(update.bounded_log_std(outputs["log_std"]))
+        return np.tanh(outputs["policy"] + spread * self.noise[step]) * self.adapter.allowed
+
+
+@dataclass
+class FastSACState(Record):
+    rng: np.random.Generator
+    buffer: Ring
+    log_temperature: Array
+    blocks: int = 0
+    """How many have been taken in this task."""
+    squared_rewards: float = 0.0
+    """Their sum over `rewards` steps."""
+    rewards: int = 0
+    targets: dict[str, Groups] = field(default_factory=dict)
+    optimiser: dict[str, States] = field(default_factory=dict)
+
+
+class FastSAC(Learner):
+    """SAC (Haarnoja et al. 2018) with few updates, each of which does more.
+
+    It has one residual, normalised critic with weight decay, after SimBa (Lee et al. 2024) and BRO
+    (Nauman et al. 2024). Its targets sum several rewards, and its actor is updated half as often.
+    """
+
+    Settings = FastSACSettings
+    traits = Traits(continuous=True, squashed=True)
+    columns = ("actor_loss", "critic_loss", "entropy", "temperature")
+    contract_settings: ClassVar[Mapping[str, object]] = {
+        "critic_width": 32,
+        "iteration_steps": 64,
+        "block_steps": 32,
+        "batch": 32,
+        "random_steps": 64,
+        "learning_rate": 3e-3,
+    }
+    settings: FastSACSettings
+    state: FastSACState
+
+    def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
+        settings, heads = self.settings, dict.fromkeys(["policy", "log_std"], sizes.outputs)
+        actor = Architecture(sizes.inputs, settings.hidden, heads, style="normalised")
+        widths = (settings.critic_width,) * 3
+        critic = Architecture(sizes.inputs + sizes.outputs, widths, {"value": 1}, style="residual")
+        return {"actor": actor} | dict.fromkeys(CRITICS[: settings.critics], critic)
+
+    def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
+        earlier, settings = self.state, self.settings
+        log_temperature = np.log(np.float32(settings.initial_temperature))
+        state = self.state = FastSACState(rng, Ring(settings.buffer), log_temperature)
+        if self.schedule.continues and earlier and len(earlier.buffer):
+            rows = earlier.buffer.rows()
+            stays = np.isin(rows["label"], [adapter.label for adapter in self.active])
+            state.buffer.add({name: column[stays] for name, column in rows.items()})
+            state.log_temperature = earlier.log_temperature
+            state.squared_rewards, state.rewards = earlier.squared_rewards, earlier.rewards
+
+    def reset_optimiser(self, role: str, groups: Collection[str]) -> None:
+        for group in groups:
+            self.state.optimiser.get(role, {}).pop(group, None)
+            if group in self.state.targets.get(role, {}):
+                del self.state.targets[role]
+
+    def behaviours(self, trainee: Trainee) -> list[Behaviour]:
+        settings = self.settings
+        length = settings.block_steps // settings.environments
+        shares = self.schedule.shares(length, len(self.active), self.state.blocks)
+        return [
+            self._behaviour(adapter, trainee.models["actor"], steps)
+            for adapter, steps in zip(self.active, shares, strict=True)
+            if steps
+        ]
+
+    def learn(self, trainee: Trainee, rollouts: Sequence[Rollout]) -> Update:
+        for rollout in rollouts:
+            self._remember(rollout, trainee.bonus(rollout.experience))
+        self.state.blocks += 1
+        if self._is_starting:
+            return Update({})
+        return Update(dict(zip(self.columns, self._train(trainee).tolist(), strict=True)))
+
+    @property
+    def _is_starting(self) -> bool:
+        return self.state.blocks * self.settings.block_steps < self.settings.random_steps
+
+    def _behaviour(self, adapter: Adapter, actor: AbstractModel, steps: int) -> Behaviour:
+        rng, shape = self.state.rng, (steps, self.settings.environments, adapter.sizes.entries)
+        if self._is_starting:
+            noise = rng.uniform(-1, 1, shape).astype(np.float32)
+            return Uniform(adapter, actor, sticky(noise, _STICKINESS, rng))
+        return Exploring(adapter, actor, rng.standard_normal(shape, np.float32))
+
+    def _remember(self, rollout: Rollout, bonus: np.ndarray | None) -> None:
+        settings, state = self.settings, self.state
+        adapter, steps = rollout.behaviour.adapter, rollout.experience
+        rewards = steps.rewards if bonus is None else steps.rewards + bonus
+        state.squared_rewards += float(np.square(rewards).sum())
+        state.rewards += rewards.size
+        ahead = update.look_ahead(
+            rewards, steps.terminated, steps.ended, settings.discount, settings.return_steps
+        )
+        reached = steps.next_features[ahead.last, np.arange(rewards.shape[1])]
+        columns = {
+            "inputs": adapter.inputs(steps.features),
+            "next_inputs": adapter.inputs(reached),
+            "allowed": np.broadcast_to(adapter.allowed, steps.actions.shape),
+            "actions": steps.actions.astype(np.float32),
+            "rewards": ahead.rewards.astype(np.float32),
+            "discounts": ahead.discounts.astype(np.float32),
+            "label": np.full(rewards.shape, adapter.label, np.int32),
+        }
+        state.buffer.add({name: np.concatenate(column) for name, column in columns.items()})
+
+    def _train(self, trainee: Trainee) -> np.ndarray:
+        settings, state, models = self.settings, self.state, trainee.models
+        parameters = {role: model.trainable for role, model in models.items()}
+        parameters["temperature"] = {"log": state.log_temperature}
+        if any(state.optimiser.get(r, {}).keys() != g.keys() for r, g in parameters.items()):
+            fresh = update.fresh_states(settings, models, parameters)
+            state.optimiser = {role: fresh[role] | state.optimiser.get(role, {}) for role in fresh}
+        critics = CRITICS[: settings.critics]
+        targets = {role: state.targets.get(role, parameters[role]) for role in critics}
+        learned = Learned(parameters, targets, state.optimiser)
+        learned, terms = update.train(settings, models, learned, self._batches(models["actor"]))
+        state.targets, state.optimiser = learned.targets, learned.states
+        state.log_temperature = learned.parameters["temperature"]["log"]
+        trainee.models = {
+            role: model.with_trainable(learned.parameters[role]) for role, model in models.items()
+        }
+        return np.asarray(terms)
+
+    def _batches(self, actor: AbstractModel) -> update.Batch:
+        settings, state = self.settings, self.state
+        shape = settings.block_updates, 2, settings.batch
+        rows = state.buffer.sample(state.rng, shape)
+        del rows["label"]
+        # Scaled only now, so that old rows follow the latest scale.
+        size = np.sqrt(state.squared_rewards / state.rewards) or 1.0
+        rows["rewards"] *= np.float32(settings.reward_size / size)
+
+        def prepared(inputs: np.ndarray) -> Prepared:
+            flat = actor.prepare(inputs.reshape(-1, inputs.shape[-1]))
+            return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), flat)
+
+        noise, next_noise = state.rng.standard_normal((2, *rows["actions"].shape), np.float32)
+        return update.Batch(
+            **rows,
+            actor_inputs=prepared(rows["inputs"]),
+            next_actor_inputs=prepared(rows["next_inputs"]),
+            noise=noise,
+            next_noise=next_noise,
+        )

@@ -1,0 +1,64 @@
+"""The settings of `fast-sac`."""
+
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
+
+from repertoire.core.settings import Count, NonNegative, Number, Positive, Share, Whole
+from repertoire.learners.settings import LearnerSettings
+
+
+class FastSACSettings(LearnerSettings):
+    shape = ("hidden", "critic_width", "critics")
+
+    name: Literal["fast-sac"] = "fast-sac"
+    hidden: tuple[Count, ...] = Field((256, 256), min_length=1, max_length=32)
+    """The actor's widths."""
+    critic_width: Count = Field(256, le=8192)
+    critics: Count = Field(1, le=2)
+    """With two, the lower value is the target."""
+    environments: Count = Field(4, le=4096)
+    """Copies of the task that are stepped together."""
+    block_steps: Count = 128
+    """Steps, over all copies, between blocks of updates."""
+    block_updates: Count = Field(16, le=10_000)
+    """Updates of the actor in a block. The critic has two for each."""
+    iteration_steps: Count = 256
+    """Steps between a method's turns."""
+    batch: Count = Field(128, le=100_000)
+    buffer: Count = 1_000_000
+    random_steps: Whole = 1024
+    """Steps of random actions at a task's start. Updates begin after them."""
+    return_steps: Count = Field(3, le=100)
+    """How many rewards a target sums before it trusts the critic."""
+    learning_rate: Positive = 1e-3
+    weight_decay: NonNegative = 1e-2
+    """Of the critic."""
+    target_smoothing: Share = 0.02
+    """At each update of the actor."""
+    reward_size: Positive = 0.2
+    """Rewards are scaled to this root mean square."""
+    initial_temperature: Positive = 0.01
+    temperature_rate: Positive = 1e-3
+    target_entropy: Number = -0.5
+    """Per entry of the action."""
+
+    @property
+    def blocks(self) -> int:
+        return self.iteration_steps // self.block_steps
+
+    @property
+    def lanes(self) -> int:
+        return self.environments
+
+    def on_one_lane(self) -> Self:
+        return self.model_copy(update={"environments": 1})
+
+    @model_validator(mode="after")
+    def _whole_blocks(self) -> Self:
+        if self.iteration_steps % self.block_steps or self.block_steps % self.environments:
+            raise ValueError(
+                f"learner.environments ({self.environments}) must divide learner.block_steps "
+                f"({self.block_steps}), and that learner.iteration_steps ({self.iteration_steps})"
+            )
+        return self
