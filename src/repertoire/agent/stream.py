@@ -105,7 +105,7 @@ class Stream:
         assert action is not None
         state.features, state.action, state.steps = step.features, None, state.steps + 1
         episode.total += step.reward
-        episode.success |= step.success
+        episode.success |= bool(step.success)
         episode.length += 1
         if ended:
             state.episode = Tally()

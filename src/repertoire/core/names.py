@@ -17,7 +17,7 @@ def load(name: str) -> Any:
     """Import and return the object named `module:name`."""
     try:
         return pkgutil.resolve_name(name)
-    except Exception as error:
+    except (Exception, SystemExit) as error:
         raise InputError(f"Cannot load {name!r}: {type(error).__name__}: {error}") from error
 
 
@@ -46,7 +46,13 @@ def defined_subclass(base: type, name: str) -> type[Any]:
 def is_loadable(code: Any) -> bool:
     """Whether another process could find `code` from its name alone."""
     name = name_of(code)
-    return hasattr(code, "__qualname__") and "<" not in name and not name.startswith("__main__")
+    if not hasattr(code, "__qualname__") or "<" in name or name.startswith("__main__"):
+        return False
+    # A class made by `type(...)` may be bound to another name than its own, or to none.
+    try:
+        return load(name) == code
+    except InputError:
+        return False
 
 
 def describe(value: Any) -> Any:

@@ -14,7 +14,7 @@ from repertoire.library.library import Library
 from repertoire.library.manifest import Trial
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum, task_from_entry
-from repertoire.tasks.episodes import Actor, Scoring, play
+from repertoire.tasks.episodes import Actor, Arena, Scoring, play
 from repertoire.tasks.profile import Survey, scoring_of, survey
 from repertoire.tasks.task import Task
 
@@ -29,11 +29,17 @@ class Outcome(NamedTuple):
 
 
 def run_trial(
-    task: Task, actor: Actor, scoring: Scoring, trial: Trial, *, repeats: bool
+    task: Task,
+    actor: Actor,
+    scoring: Scoring,
+    trial: Trial,
+    *,
+    repeats: bool,
+    arena: Arena | None = None,
 ) -> Outcome:
     """If every episode `repeats` the first, as a greedy policy's do in a table, one is enough."""
     seeds = evaluation_seeds(trial.seed, task.name, 1 if repeats else trial.episodes)
-    played = play(task, actor, seeds, trial.max_steps)
+    played = (arena.play if arena else play)(task, actor, seeds, trial.max_steps)
     notice = None
     if played.cut_short.any():
         notice = (
@@ -70,16 +76,18 @@ def evaluate(
             scorings[entry.name, trial.seed] = opened.details(entry.name).scoring
         for target in others or [rebuild(opened, entry.name)]:
             target, key = target.for_seed(trial.seed), (target.name, trial.seed)
-            found = surveys[target.name] = surveys.get(target.name) or _tried(target)
+            found = surveys[target.name] = surveys.get(target.name) or tried(target)
             values: Any = None, None, f"Some policies do not fit {target.name!r}: {found.spaces}."
             if _same_spaces(policy.adapter, found):
+                target = found.applied(target)
                 scorings[key] = scorings.get(key) or scoring_of(target, found, trial.max_steps)
                 values = run_trial(target, policy, scorings[key], trial, repeats=found.tabular)
             results.append(dict(zip(_KEYS, (entry.name, target.name, *values), strict=True)))
     return results
 
 
-def _tried(task: Task) -> Survey:
+def tried(task: Task) -> Survey:
+    """A short trial, for a task that is only to be evaluated."""
     try:
         return survey(task, observation_scale=1)
     except TrainingError as error:

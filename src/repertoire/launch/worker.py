@@ -1,6 +1,7 @@
 """A process that trains one job, and ends when its parent does."""
 
 import contextlib
+import faulthandler
 import gc
 import os
 import pickle
@@ -11,6 +12,7 @@ from collections.abc import Iterator
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from repertoire.core.orphans import die_with_parent
 from repertoire.launch.compile_cache import repair_on_reading
 from repertoire.launch.endings import Ended, Message
 
@@ -59,6 +61,9 @@ def configure_jax() -> None:
 
 
 def main(connection: Connection) -> None:
+    die_with_parent()
+    # The parent asks where a worker that does not stop is stuck. This answers without the GIL.
+    faulthandler.register(signal.SIGUSR1, all_threads=False, chain=True)
     stops: list[int] = []
     for number in STOP_SIGNALS:
         signal.signal(number, lambda received, _: stops.append(received))

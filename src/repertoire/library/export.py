@@ -23,8 +23,9 @@ def to_onnx(policy: Policy) -> bytes:
     from repertoire.library.onnx_graph import Graph
 
     xp, adapter = Graph(), policy.adapter
-    features = xp.concat([_features(xp, field) for field in adapter.observations.fields], axis=1)
-    inputs = adapter.scaling(features)
+    precision = adapter.scaling.shift.dtype
+    fields = [_features(xp, field, precision) for field in adapter.observations.fields]
+    inputs = adapter.scaling(xp.concat(fields, axis=1))
     if len(adapter.suffix):
         # Multiplying a column by zero gives the constant part a batch dimension.
         suffix = xp.take(inputs, [0], axis=1) * 0 + adapter.suffix
@@ -35,15 +36,15 @@ def to_onnx(policy: Policy) -> bytes:
     return xp.finish("action", xp.astype(shaped, adapter.actions.dtype))
 
 
-def _features(xp: "Graph", field: Field) -> "Value":
+def _features(xp: "Graph", field: Field, precision: np.dtype) -> "Value":
     given = xp.input(field_name(field.path), field.shape, field.dtype)
     shape = -1, int(np.prod(field.shape))
     if not field.categories:
-        return xp.reshape(xp.astype(given, np.float32), shape)
+        return xp.reshape(xp.astype(given, precision), shape)
     entries = np.repeat(np.arange(len(field.categories)), field.categories)
     values = [s + v for s, n in zip(field.starts, field.categories, strict=True) for v in range(n)]
     repeated = xp.take(xp.reshape(xp.astype(given, np.int64), shape), entries, axis=1)
-    return xp.astype(xp.equal(repeated, values), np.float32)
+    return xp.astype(xp.equal(repeated, values), precision)
 
 
 def _actions(xp: "Graph", adapter: Adapter, outputs: "Value") -> "Value":

@@ -16,10 +16,13 @@ class Value:
 
     def __init__(self, graph: "Graph", name: str, example: np.ndarray) -> None:
         self.graph, self.name, self.example = graph, name, example
-        self.shape = example.shape
+        self.shape, self.dtype = example.shape, example.dtype
 
     def __array_namespace__(self) -> "Graph":
         return self.graph
+
+    def astype(self, dtype: Any) -> "Value":
+        return self.graph.astype(self, dtype)
 
     def _binary(self, kind: str, compute: Callable[..., Any], other: Any) -> "Value":
         return self.graph.node(kind, compute, self, self.graph.like(other, self))

@@ -1,12 +1,16 @@
 """Trying every task before any trains, and fitting them all to one set of network sizes."""
 
-from collections.abc import Sequence
+import dataclasses
+from collections.abc import Hashable, Iterable, Sequence
 
 from repertoire.core.errors import InputError, TrainingError
 from repertoire.library.fitting import Spaces, require_room, sizes_for
 from repertoire.library.library import Library
+from repertoire.planning.notices import advice, cautions
 from repertoire.tasks.adapter import Adapter, Sizes
-from repertoire.tasks.profile import CheckedTask, Survey, scoring_of, survey
+from repertoire.tasks.episodes import Scoring
+from repertoire.tasks.probing import disturbed_by
+from repertoire.tasks.profile import CheckedTask, Survey, is_built_in, scoring_of, survey
 from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task
 
@@ -15,8 +19,7 @@ def check_tasks(
     tasks: Sequence[Task], settings: RunSettings, library: Library | None
 ) -> list[CheckedTask]:
     try:
-        surveys = [survey(task.for_seed(0), settings.observation_scale) for task in tasks]
-        notices = [_notices(t, s, settings) for t, s in zip(tasks, surveys, strict=True)]
+        surveys, scorings = zip(*_try_each(tasks, settings), strict=True)
     except TrainingError as error:
         raise InputError(str(error)) from error.__cause__
     if len({found.actions.discrete for found in surveys}) > 1:
@@ -31,8 +34,48 @@ def check_tasks(
         measured = settings.observation_scale is None
         scalings.append(found.scaling.or_earlier(scalings) if measured else found.scaling)
         adapter = Adapter(found.observations, found.actions, scalings[-1], sizes, label)
-        checked.append(CheckedTask(task.portable(), found, adapter, notices[label]))
+        ready = dataclasses.replace(found.applied(task).portable(), workers=settings.workers)
+        minor, grave = (
+            tuple(f"Task {task.name!r}: {text}" for text in say(task, found, scorings[label]))
+            for say in (advice, cautions)
+        )
+        checked.append(CheckedTask(ready, found, adapter, minor + grave, grave))
     return checked
+
+
+def _try_each(tasks: Sequence[Task], settings: RunSettings) -> list[tuple[Survey, Scoring]]:
+    """Each task's survey and default scoring. Tasks that build the same environment share them."""
+    keys: list[Hashable] = [(task.identity(), task.score == "optimal") for task in tasks]
+    distinct: dict[Hashable, tuple[Task, Survey]] = {}
+    defaults: dict[Hashable, Scoring] = {}
+    for key, task in zip(keys, tasks, strict=True):
+        if key not in distinct:
+            first = task.for_seed(0)
+            distinct[key] = first, survey(first, settings.observation_scale)
+        if task.score is None and not distinct[key][1].tabular and key not in defaults:
+            first = dataclasses.replace(distinct[key][0], name=task.name, score=None)
+            defaults[key] = scoring_of(first, distinct[key][1], settings.eval_max_steps)
+    clashing, surveys = _clashing(distinct.values()), {}
+    for key, (_, found) in distinct.items():
+        if found.code[-1] in clashing:
+            traits = dataclasses.replace(found.traits, shares_state=True)
+            found = dataclasses.replace(found, traits=traits)
+        surveys[key] = found
+    return [(surveys[key], defaults.get(key, Scoring())) for key in keys]
+
+
+def _clashing(tried: Iterable[tuple[Task, Survey]]) -> set[type]:
+    """The environment classes whose tasks disturb each other, though a task's own copies do not."""
+    latest: dict[type, Task] = {}
+    clashing = set()
+    for task, found in tried:
+        kind, traits = found.code[-1], found.traits
+        comparable = traits.repeats and not (traits.carries_state or traits.alone)
+        if comparable and not is_built_in(task) and kind not in clashing:
+            if kind in latest and disturbed_by(found.applied(task), latest[kind]):
+                clashing.add(kind)
+            latest[kind] = task
+    return clashing
 
 
 def _spaces(found: Survey) -> Spaces:
@@ -51,14 +94,3 @@ def _require_room(task: Task, found: Survey, library: Library) -> None:
             "the old with `repertoire library remove`."
         )
     require_room(f"Task {task.name!r}", found.spaces, _spaces(found), library)
-
-
-def _notices(task: Task, found: Survey, settings: RunSettings) -> tuple[str, ...]:
-    notices = [f"{field} is text, and is left out." for field in found.observations.text]
-    is_open = task.score is None and not found.tabular
-    if is_open and scoring_of(task.for_seed(0), found, settings.eval_max_steps).range is None:
-        notices.append(
-            "It has no reward_threshold above a random policy's return, so it gets no score. "
-            "Add a line such as `score: [0, 100]` with the returns that count as 0 and 1."
-        )
-    return tuple(f"Task {task.name!r}: {notice}" for notice in notices)

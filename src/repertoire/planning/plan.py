@@ -27,6 +27,7 @@ from repertoire.planning.provenance import (
     simulator_versions,
     software_versions,
 )
+from repertoire.planning.room import require_copies, require_memory
 from repertoire.runs.folder import RunFolder
 from repertoire.runs.record import MethodRecord, Protocol, RunRecord, TaskRecord
 from repertoire.tasks.curriculum import Curriculum
@@ -152,6 +153,8 @@ class Planner:
             task = dataclasses.replace(each.task, steps=steps)
             adapter = dataclasses.replace(each.adapter, sizes=sizes)
             fitted.append(dataclasses.replace(each, task=task, adapter=adapter))
+        require_copies(fitted, design.learner_settings.lanes)
+        require_memory(fitted, design)
         return fitted
 
     def _protocol(self, tasks: Sequence[CheckedTask]) -> Protocol:

@@ -1,5 +1,6 @@
 """What each prior adds to a task's score: Shapley credit over recomposed masks."""
 
+import contextlib
 import dataclasses
 import os
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Literal, TypedDict
 import numpy as np
 
 from repertoire.core.errors import InputError
-from repertoire.evaluation.trials import rebuild, run_trial
+from repertoire.evaluation.trials import rebuild, run_trial, tried
 from repertoire.experience import ExperienceRecord, ReplayLab, Trace, TraceStep
 from repertoire.experience.advisor import REUSE, SCRATCH
 from repertoire.library.library import Library
@@ -19,7 +20,7 @@ from repertoire.networks.mlp import Layers
 from repertoire.runs.folder import RunFolder, find_runs
 from repertoire.studies.outcomes import add_new, first_outlooks, run_id
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
-from repertoire.tasks.profile import survey
+from repertoire.tasks.episodes import Arena
 
 
 class PriorCredit(TypedDict):
@@ -68,7 +69,8 @@ def explain(
     shares, terms = _terms(library, entry.notes["blend"], mask)
     target = load_curriculum(on).pick([task])[0] if on else rebuild(library, task)
     target = target.for_seed(entry.trial.seed)
-    repeats = survey(target, observation_scale=1).tabular
+    survey, arena = tried(target), Arena()
+    target, repeats = survey.applied(target), survey.tabular
 
     def evaluate(steps: list[TraceStep]) -> float:
         kept = {step.step_id for step in steps}
@@ -76,10 +78,13 @@ def explain(
         scores = {n: s - sum(term[n] for term in absent) for n, s in mask.scores.items()}
         recomposed = dataclasses.replace(mask, scores=scores)
         policy = Policy(recomposed, details.adapter, library.manifest.squashes)
-        outcome = run_trial(target, policy, details.scoring, entry.trial, repeats=repeats)
+        outcome = run_trial(
+            target, policy, details.scoring, entry.trial, repeats=repeats, arena=arena
+        )
         return outcome.mean_return if outcome.score is None else outcome.score
 
-    found = ReplayLab(evaluate).attribute(Trace(task, [TraceStep(s, "prior") for s in terms]))
+    with contextlib.closing(arena):
+        found = ReplayLab(evaluate).attribute(Trace(task, [TraceStep(s, "prior") for s in terms]))
     credits = {each.step.step_id: each.credit for each in found.credits}
     if store is not None:
         if entry.score is None:

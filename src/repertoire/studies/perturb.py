@@ -1,5 +1,6 @@
 """How much stored masks depend on their small and large scores (Nath et al. 2026, Appendix A)."""
 
+import contextlib
 import dataclasses
 import itertools
 from collections.abc import Iterable, Sequence
@@ -9,11 +10,11 @@ import numpy as np
 
 from repertoire.core.errors import InputError
 from repertoire.core.seeds import evaluation_seeds, stream
-from repertoire.evaluation.trials import LibrarySource, rebuild
+from repertoire.evaluation.trials import LibrarySource, rebuild, tried
 from repertoire.library.library import Library
 from repertoire.library.policy import Policy
 from repertoire.networks.masks import Mask
-from repertoire.tasks.episodes import play
+from repertoire.tasks.episodes import Arena
 
 SELECTIONS = ("lowest", "random", "highest")
 _EPISODES = 3
@@ -72,7 +73,11 @@ def perturb(
         raise InputError("Fractions are above 0 and at most 1, and scales are 0 or more.")
     if not opened.tasks or not all(isinstance(opened.stored(t), Mask) for t in opened.tasks):
         raise InputError(f"This needs masks with their full scores, which {opened.name} lacks.")
-    means = np.mean([_effects(opened, task, cases) for task in opened.tasks], axis=0).tolist()
+    effects = []
+    for task in opened.tasks:
+        with contextlib.closing(Arena()) as arena:
+            effects.append(_effects(opened, task, cases, arena))
+    means = np.mean(effects, axis=0).tolist()
     return [
         {
             "selection": selection,
@@ -87,16 +92,17 @@ def perturb(
 
 
 def _effects(
-    library: Library, name: str, cases: Sequence[tuple[str, float, float]]
+    library: Library, name: str, cases: Sequence[tuple[str, float, float]], arena: Arena
 ) -> list[list[float]]:
     """For each case, the shares of gates and of actions that changed, and the change in return."""
     task = rebuild(library, name)
+    task = tried(task).applied(task)
     trial, mask = library.entry(name).trial, library.stored(name)
     assert isinstance(mask, Mask)
     acting = library.details(name).adapter, library.manifest.squashes
     seeds = evaluation_seeds(trial.seed, name, _EPISODES)
     original = _Watched(mask, *acting)
-    before = play(task, original, seeds, trial.max_steps).returns.mean()
+    before = arena.play(task, original, seeds, trial.max_steps).returns.mean()
     states = np.unique(np.concatenate(original.seen), axis=0)
     actions, effects = original.act(states), []
     for case in cases:
@@ -107,6 +113,6 @@ def _effects(
             flips.append(((scores[layer] > 0) != (mask.scores[layer] > 0)).flat[chosen])
         policy = Policy(dataclasses.replace(mask, scores=scores), *acting)
         changed = ~np.isclose(policy.act(states), actions, atol=0.01).all(axis=1)
-        after = play(task, policy, seeds, trial.max_steps).returns.mean()
+        after = arena.play(task, policy, seeds, trial.max_steps).returns.mean()
         effects.append([np.concatenate(flips).mean(), changed.mean(), after - before])
     return effects

@@ -1,15 +1,24 @@
 """Several copies of a task's environment, stepped together for training, and resumable."""
 
-from collections.abc import Callable, Sequence
+import contextlib
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
 from repertoire.core.records import Record
+from repertoire.core.ring import Ring
 from repertoire.core.seeds import training_seed
 from repertoire.tasks.adapter import Adapter
-from repertoire.tasks.stepping import Step, Stepper, fault
+from repertoire.tasks.generators import seeded
+from repertoire.tasks.hosting import Hosting
+from repertoire.tasks.stepping import FAULTS, Step, fault
 from repertoire.tasks.task import Task
+
+_MOST_LISTED = 256
+"""Action entries that an episode keeps as a list, which a checkpoint holds in its header."""
 
 
 @dataclass(frozen=True)
@@ -51,14 +60,30 @@ class Episode(Record):
     seed: int
     features: np.ndarray
     actions: list[list[float]] = field(default_factory=list)
+    """The latest, which follow those in `packed`."""
     total: float = 0.0
     success: bool = False
+    packed: Ring | None = None
 
     def add(self, action: list[float], step: Step) -> None:
         self.actions.append(action)
         self.features = step.features
         self.total += step.reward
-        self.success |= step.success
+        if step.success:
+            self.success = True
+
+    def pack(self) -> None:
+        """Move a long list of actions into an array."""
+        if self.actions and len(self.actions) * len(self.actions[0]) > _MOST_LISTED:
+            if self.packed is None:
+                self.packed = Ring(capacity=2**62)
+            self.packed.add({"actions": self.actions})
+            self.actions = []
+
+    def history(self) -> Iterator[list[float]]:
+        if self.packed is not None:
+            yield from (row.tolist() for row in self.packed.rows()["actions"])
+        yield from self.actions
 
 
 @dataclass
@@ -74,53 +99,81 @@ class Lanes:
         self.task, self.adapter, self.state = task, adapter, state
         self.restarted = False
         """Whether an episode could not be replayed, and began again."""
-        try:
-            self._envs = [Stepper(task.make()) for _ in range(count)]
-            if state.episodes:
-                state.episodes = list(map(self._replay, self._envs, state.episodes))
-            else:
-                state.episodes = [self._begin(env) for env in self._envs]
-        except Exception as error:
-            raise fault(task.name, f"step {state.steps}", error)  # noqa: B904
+        self._lanes, self._hosting = range(count), Hosting(task, "training")
+        self._copies = self._hosting.copies
+        self._open()
 
     def collect(self, steps: int, act: Callable[[np.ndarray], np.ndarray]) -> Experience:
         """Take `steps` in every lane. `act` maps (lanes, inputs) to (lanes, entries)."""
-        episodes, features, actions, rows = self.state.episodes, [], [], []
-        for _ in range(steps):
-            features.append(np.array([episode.features for episode in episodes]))
-            actions.append(act(self.adapter.inputs(features[-1])))
-            for lane, action in enumerate(actions[-1].tolist()):
-                self.state.steps += 1
-                env, episode = self._envs[lane], episodes[lane]
-                try:
-                    step = env.step(action)
-                    if step.terminated or step.truncated:
-                        episodes[lane] = self._begin(env)
-                except Exception as error:
-                    raise fault(self.task.name, f"step {self.state.steps}", error)  # noqa: B904
-                episode.add(action, step)
-                rows.append((*step[:-1], episode.total, episode.success))
+        if not self._copies.count:
+            # Only one copy may be open, and an evaluation or another task has needed it.
+            self._open()
+        episodes, features, actions = self.state.episodes, [], []
+        rows: list[tuple[Any, ...]] = []
+        # This covers draws too rare for the check to have seen them.
+        with seeded(episodes[0].seed + self.state.steps):
+            for _ in range(steps):
+                features.append(np.array([episode.features for episode in episodes]))
+                actions.append(act(self.adapter.inputs(features[-1])))
+                self._step(actions[-1].tolist(), rows)
+        for episode in episodes:
+            episode.pack()
         columns = map(np.array, zip(*rows, strict=True))
         following, *outcomes = (c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns)
         return Experience(np.array(features), following, np.array(actions), *outcomes)
 
     def close(self) -> None:
-        for env in self._envs:
-            env.env.close()
+        self._copies.close()
 
-    def _begin(self, env: Stepper) -> Episode:
-        seed = training_seed(self.state.rng)
-        return Episode(seed, env.reset(seed))
+    def _step(self, actions: list[list[float]], rows: list[tuple[Any, ...]]) -> None:
+        state, lane, ended = self.state, 0, []
+        try:
+            for step in self._copies.step(self._lanes, actions):
+                episode = state.episodes[lane]
+                episode.add(actions[lane], step)
+                rows.append((*step[:-1], episode.total, episode.success))
+                if step.terminated or step.truncated:
+                    ended.append(lane)
+                lane += 1
+        except FAULTS as error:
+            raise fault(self.task.name, f"step {state.steps + lane + 1}", error)  # noqa: B904
+        state.steps += lane
+        if ended:
+            try:
+                for lane, episode in zip(ended, self._begin(ended), strict=True):
+                    state.episodes[lane] = episode
+            except FAULTS as error:
+                raise fault(self.task.name, f"the reset after step {state.steps}", error)  # noqa: B904
 
-    def _replay(self, env: Stepper, saved: Episode) -> Episode:
-        again = Episode(saved.seed, env.reset(saved.seed))
-        for action in saved.actions:
-            step = env.step(action)
-            again.add(action, step)
+    def _open(self) -> None:
+        state = self.state
+        try:
+            with contextlib.ExitStack() as on_failure, seeded(state.steps):
+                on_failure.callback(self.close)
+                self._hosting.open(len(self._lanes))
+                if state.episodes:
+                    state.episodes = list(map(self._replay, self._lanes, state.episodes))
+                else:
+                    state.episodes = self._begin(self._lanes)
+                on_failure.pop_all()
+        except FAULTS as error:
+            raise fault(self.task.name, f"step {state.steps}", error)  # noqa: B904
+
+    def _begin(self, lanes: Sequence[int]) -> list[Episode]:
+        seeds = [training_seed(self.state.rng) for _ in lanes]
+        return list(map(Episode, seeds, list(self._copies.reset(lanes, seeds))))
+
+    def _replay(self, lane: int, saved: Episode) -> Episode:
+        (features,), total = self._copies.reset([lane], [saved.seed]), 0.0
+        for action in saved.history():
+            (step,) = self._copies.step([lane], [action])
+            features, total = step.features, total + step.reward
             if step.terminated or step.truncated:
                 break
         else:
-            if again.total == saved.total and np.array_equal(again.features, saved.features):
-                return again
+            # Earlier releases saved float32 features of every space.
+            same = np.array_equal(features.astype(saved.features.dtype), saved.features)
+            if same and total == saved.total:
+                return dataclasses.replace(saved, features=features)
         self.restarted = True
-        return self._begin(env)
+        return self._begin([lane])[0]

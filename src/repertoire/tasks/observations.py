@@ -1,5 +1,6 @@
 """Flattening any supported observation into a vector of features."""
 
+import functools
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ from repertoire.core.errors import InputError
 from repertoire.core.records import Record
 
 MAX_FEATURES = 100_000
+_LARGEST = float(np.finfo(np.float32).max)
 
 FieldPath = tuple[str | int, ...]
 
@@ -35,20 +37,37 @@ class Field(Record):
     def size(self) -> int:
         return sum(self.categories) or math.prod(self.shape)
 
-    def encode(self, observation: Any) -> np.ndarray:
+    @functools.cached_property
+    def wide(self) -> bool:
+        """Whether it holds numbers that float32 would round."""
+        return not self.categories and not np.can_cast(self.dtype, np.float32)
+
+    def pick(self, observation: Any) -> Any:
         for key in self.path:
             observation = observation[key]
-        # Always a copy: some environments overwrite the array that they last returned.
-        values = np.array(observation, np.float64 if self.categories else np.float32)
+        return observation
+
+    def encode(self, observation: Any) -> np.ndarray:
+        exact = self.wide or self.categories
+        try:
+            given = self.pick(observation) if self.path else observation
+            # Always a copy: some environments overwrite the array that they last returned.
+            values = np.array(given, np.float64 if exact else np.float32)
+        except (LookupError, TypeError, ValueError):
+            raise InputError(
+                f"{field_name(self.path)} is missing or not made of numbers: {observation!r:.200}"
+            ) from None
         if values.shape != self.shape:
             raise InputError(f"{field_name(self.path)} has shape {values.shape}, not {self.shape}")
-        if np.count_nonzero(np.isfinite(values)) < values.size:
-            raise InputError(f"{field_name(self.path)} holds {values[~np.isfinite(values)][0]}")
+        usable = np.abs(values) <= _LARGEST if exact else np.isfinite(values)
+        if np.count_nonzero(usable) < values.size:
+            raise InputError(f"{field_name(self.path)} holds {values[~usable][0]}")
         if not self.categories:
             return values.ravel()
-        chosen = values.ravel().astype(int) - self.starts
-        if ((chosen < 0) | (chosen >= self.categories)).any():
-            raise InputError(f"{field_name(self.path)} is {observation}, outside its space")
+        whole = values.ravel().astype(int)
+        chosen = whole - self.starts
+        if ((chosen < 0) | (chosen >= self.categories) | (whole != values.ravel())).any():
+            raise InputError(f"{field_name(self.path)} is {given}, outside its space")
         features = np.zeros(self.size, np.float32)
         features[np.cumsum(self.categories) - self.categories + chosen] = 1
         return features
@@ -80,10 +99,25 @@ class ObservationLayout(Record):
         return sum(field.size for field in self.fields)
 
     def encode(self, observation: Any) -> np.ndarray:
-        """A new float32 vector of `size` finite features."""
+        """A new vector of `size` finite features: float32, or float64 if any field is wide."""
         if len(self.fields) == 1:
             return self.fields[0].encode(observation)
         return np.concatenate([field.encode(observation) for field in self.fields])
+
+    def split(self, features: np.ndarray) -> list[np.ndarray]:
+        """(rows, size) features, field by field."""
+        return np.split(features, np.cumsum([field.size for field in self.fields])[:-1], axis=1)
+
+    def rounded(self, observation: Any, features: np.ndarray) -> tuple[str, ...]:
+        """The fields in which a narrow space loses much of what `features` (rows, size) vary by."""
+        names = []
+        for field, rows in zip(self.fields, self.split(features), strict=True):
+            if not (field.wide or field.categories):
+                given = np.array(field.pick(observation), np.float64).ravel()
+                lost = np.abs(given - given.astype(np.float32))
+                if (lost > np.maximum(rows.std(axis=0, dtype=np.float64) / 100, 1e-3)).any():
+                    names.append(field_name(field.path))
+        return tuple(names)
 
 
 def _leaves(space: Space[Any], path: FieldPath) -> Iterator[tuple[FieldPath, Space[Any]]]:

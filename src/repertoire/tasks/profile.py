@@ -1,6 +1,7 @@
 """What a task is like, found by trying it with random actions before any training."""
 
 import contextlib
+import dataclasses
 import functools
 import json
 from collections.abc import Sequence
@@ -13,14 +14,21 @@ import numpy as np
 from repertoire.core.errors import InputError
 from repertoire.core.names import describe
 from repertoire.core.seeds import stream, training_seed
+from repertoire.tasks import generators
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.adapter import Adapter
-from repertoire.tasks.episodes import Scoring, play
+from repertoire.tasks.copies import LocalCopies
+from repertoire.tasks.episodes import Scoring, play_in_turn
+from repertoire.tasks.hosting import Hosting
 from repertoire.tasks.observations import ObservationLayout
+from repertoire.tasks.probing import COMPARED_STEPS, probe, random_trial
+from repertoire.tasks.registry import Registrations
 from repertoire.tasks.scaling import Scaling
-from repertoire.tasks.stepping import Stepper, fault
+from repertoire.tasks.stepping import FAULTS, Step, fault
 from repertoire.tasks.tabular import Table, Tabular, explore
 from repertoire.tasks.task import Task
+from repertoire.tasks.traits import Traits
+from repertoire.tasks.wrappers import changes_to_returns, layers
 
 PROBE_STEPS = 1000
 RANDOM_EPISODES = 20
@@ -39,6 +47,19 @@ class Survey:
     tabular: bool
     code: tuple[type, ...]
     """The classes of the environment and its wrappers."""
+    traits: Traits
+    registrations: Registrations
+    left_out: tuple[str, ...]
+    """The names of the wrappers that it goes without."""
+    changes: tuple[str, ...]
+    """What may have outdated the threshold."""
+    rounded: tuple[str, ...]
+    """The fields whose space is too narrow for the numbers in them."""
+    reports_success: bool
+
+    def applied(self, task: Task) -> Task:
+        """The task, knowing how its environment behaves."""
+        return dataclasses.replace(task, traits=self.traits, registrations=self.registrations)
 
 
 @dataclass(frozen=True)
@@ -49,45 +70,77 @@ class CheckedTask:
     survey: Survey
     adapter: Adapter
     notices: tuple[str, ...]
+    cautions: tuple[str, ...] = ()
+    """Those of the notices that bear on the figures, and so belong in the summary."""
 
 
 def survey(task: Task, observation_scale: float | None) -> Survey:
     """Build the task and step it. The trial is the same for every seed and method."""
-    rng = stream(0, "survey")
-    seen: list[np.ndarray] = []
+    with generators.seeded(0):
+        before = generators.get_state()
+        found = _survey(task, observation_scale, Traits(), before)
+        # An environment that draws from the global generators is tried anew, with its own.
+        found = found or _survey(task, observation_scale, Traits(draws_globally=True), None)
+    assert found
+    return found
+
+
+def _survey(
+    task: Task, scale: float | None, known: Traits, before: generators.State | None
+) -> Survey | None:
+    """None if the global generators turn out to have moved on from `before`."""
+    trial: list[Step] = []
+    where = "while being built"
     try:
-        with contextlib.closing(task.make()) as env:
-            stepper, tabular = Stepper(env), _is_tabular(task, env)
-            if callable(task.env) and _returns_same_object(task, env):
-                raise InputError("its function must build a new environment each time")
+        with contextlib.closing(LocalCopies(task, own_streams=known.draws_globally)) as copies:
+            copies.add([0])
+            stepper, where = copies.steppers[0], ""
+            env, layout = stepper.env, stepper.observations
+            ours = is_built_in(task)
+            tabular = ours and isinstance(env.unwrapped, Tabular)
             if task.score == "optimal" and not tabular:
                 raise InputError("`score: optimal` is for the built-in environments, unwrapped")
-            measured = observation_scale is None
-            while len(seen) < (PROBE_STEPS if measured else 3):
-                seen.append(stepper.reset(training_seed(rng)))
-                # Long episodes are cut, so that the trial sees several starts.
-                for _ in range(PROBE_STEPS // 5 if measured else 2):
-                    step = stepper.step(stepper.actions.sample(rng))
-                    seen.append(step.features)
-                    if step.terminated or step.truncated:
-                        break
-            layout = stepper.observations
-            return Survey(
+            length = (PROBE_STEPS,) if scale is None else (3, 2) if ours else (COMPARED_STEPS,)
+            for step in random_trial(copies, 0, stepper.actions, *length):
+                trial.append(step)
+            if before and generators.drawn_since(before):
+                return None
+            where, seen = "while being built again", np.stack([step.features for step in trial])
+            found = Survey(
                 layout,
                 stepper.actions,
                 spaces=f"observations {_brief(env.observation_space)}, "
                 f"actions {_brief(env.action_space)}",
-                scaling=Scaling.measure(layout, np.stack(seen))
-                if observation_scale is None
-                else Scaling.fixed(layout.size, observation_scale),
-                first_features=seen[0],
+                scaling=Scaling.measure(layout, seen)
+                if scale is None
+                else Scaling.fixed(layout.size, scale),
+                first_features=trial[0].features,
                 threshold=env.unwrapped.spec.reward_threshold if env.unwrapped.spec else None,
                 tabular=tabular,
-                code=_classes(env),
+                code=tuple(map(type, reversed(layers(env)))),
+                traits=known,
+                registrations=Registrations() if ours else Registrations.behind(env),
+                left_out=tuple(copies.left_out),
+                changes=tuple(changes_to_returns(env)),
+                rounded=layout.rounded(stepper.first_observation, seen),
+                reports_success=any(step.success is not None for step in trial),
             )
-    except Exception as error:
-        where = f"step {len(seen)} of a random trial" if seen else "while being built"
-        raise fault(task.name, where, error)  # noqa: B904
+            if ours:
+                return found
+            return dataclasses.replace(found, traits=probe(found.applied(task), copies, trial))
+    except FAULTS as error:
+        during = f"step {len(trial)} of a random trial" if trial else "at its first reset"
+        raise fault(task.name, where or during, error)  # noqa: B904
+
+
+def first_features(task: Task) -> np.ndarray:
+    """What a survey of a task that has been checked would see first."""
+    hosting = Hosting(dataclasses.replace(task, workers=1), "evaluation")
+    try:
+        with generators.seeded(0), contextlib.closing(hosting.open(1)) as copies:
+            return next(copies.reset([0], [training_seed(stream(0, "survey"))]))
+    except FAULTS as error:
+        raise fault(task.name, "at its first reset", error)  # noqa: B904
 
 
 def scoring_of(task: Task, found: Survey, max_steps: int) -> Scoring:
@@ -101,7 +154,8 @@ def scoring_of(task: Task, found: Survey, max_steps: int) -> Scoring:
         return Scoring()
     rng = stream(0, "random return")
     seeds = [training_seed(rng) for _ in range(RANDOM_EPISODES)]
-    low = float(play(task, _RandomActor(found.actions, rng), seeds, max_steps).returns.mean())
+    played = play_in_turn(found.applied(task), _RandomActor(found.actions, rng), seeds, max_steps)
+    low = float(played.returns.mean())
     return Scoring((low, float(found.threshold)) if low < found.threshold else None)
 
 
@@ -116,20 +170,10 @@ def _explored(env: str, kwargs: str) -> Table:
         return explore(made.unwrapped)
 
 
-def _is_tabular(task: Task, env: gym.Env[Any, Any]) -> bool:
-    """Tables serve only the built-in environments with nothing around them."""
+def is_built_in(task: Task) -> bool:
+    """Whether it is one of our own environments, with nothing around it. Those are sound."""
     bare = not task.wrappers and "max_episode_steps" not in task.kwargs
-    ours = isinstance(task.env, str) and task.env.startswith("repertoire/")
-    return bare and ours and isinstance(env.unwrapped, Tabular)
-
-
-def _returns_same_object(task: Task, env: gym.Env[Any, Any]) -> bool:
-    with contextlib.closing(task.make()) as another:
-        return another.unwrapped is env.unwrapped
-
-
-def _classes(env: gym.Env[Any, Any]) -> tuple[type, ...]:
-    return (type(env), *(_classes(env.env) if isinstance(env, gym.Wrapper) else ()))
+    return bare and isinstance(task.env, str) and task.env.startswith("repertoire/")
 
 
 def _brief(space: gym.Space[Any]) -> str:
@@ -142,13 +186,21 @@ def _brief(space: gym.Space[Any]) -> str:
     return f"{type(space).__name__}{space.shape or ''}"
 
 
-@dataclass
 class _RandomActor:
-    actions: ActionLayout
-    rng: np.random.Generator
+    """Draws each step's actions once, so that a group is the same however many play at a time."""
+
+    def __init__(self, actions: ActionLayout, rng: np.random.Generator) -> None:
+        self._actions, self._rng = actions, rng
+        self._seeds: Sequence[int] = ()
+        self._drawn: list[np.ndarray] = []
 
     def start(self, seeds: Sequence[int]) -> None:
-        pass
+        if seeds != self._seeds:
+            self._seeds, self._drawn = seeds, []
+        self._step = 0
 
     def act(self, features: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-        return np.stack([self.actions.sample(self.rng) for _ in features])
+        if self._step == len(self._drawn):
+            self._drawn.append(np.stack([self._actions.sample(self._rng) for _ in features]))
+        self._step += 1
+        return self._drawn[self._step - 1]

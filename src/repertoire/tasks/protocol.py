@@ -5,6 +5,7 @@ from typing import Any, Literal
 from pydantic import Field, field_validator
 
 from repertoire.core.settings import Count, Positive, Settings, Whole
+from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.observations import MAX_FEATURES
 
 MAX_OUTPUTS = 10_000
@@ -34,6 +35,8 @@ class RunSettings(Settings):
     """When finished tasks are evaluated again."""
     eval_max_steps: Count = 10_000
     """An evaluation episode that has not ended by then is cut short."""
+    workers: Count = Field(1, le=MAX_PROCESSES)
+    """Processes that step each run's environments. It does not change results."""
     observation_scale: Positive | None = None
     """Multiply observations by this, in place of a measured scaling."""
     constant_input: bool = True

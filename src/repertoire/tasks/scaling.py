@@ -15,6 +15,7 @@ from repertoire.tasks.observations import Field, ObservationLayout
 
 _KNEE = np.float32(3)
 """Values beyond this many deviations grow only logarithmically."""
+_NARROW = np.dtype(np.float32)
 _TOLERANCE = 4
 """How many times too wide or narrow, and how many deviations off, a shared scaling may be."""
 
@@ -22,6 +23,7 @@ _TOLERANCE = 4
 @dataclass(frozen=True)
 class Scaling(Record):
     shift: np.ndarray
+    """float64 if features must keep that precision until they are centred, else float32."""
     scale: np.ndarray
     soften: bool
     """Whether to tame values far outside those measured, which a trained policy often reaches."""
@@ -33,13 +35,17 @@ class Scaling(Record):
     @classmethod
     def measure(cls, layout: ObservationLayout, features: np.ndarray) -> "Scaling":
         """From `features` (rows, size) that a random policy met."""
-        edges = np.cumsum([field.size for field in layout.fields])[:-1]
-        parts = map(_centre_and_spread, layout.fields, np.split(features, edges, axis=1))
-        centre, spread = np.concatenate(list(parts), axis=1)
-        return cls(centre.astype(np.float32), (1 / spread).astype(np.float32), soften=True)
+        fields = zip(layout.fields, layout.split(features), strict=True)
+        parts = [_centre_and_spread(field, values) for field, values in fields]
+        centre, spread = np.concatenate([part for part, _ in parts], axis=1)
+        precision = np.float64 if any(offset for _, offset in parts) else np.float32
+        return cls(centre.astype(precision), (1 / spread).astype(np.float32), soften=True)
 
     def __call__(self, features: Any) -> Any:
-        scaled = (features - self.shift) * self.scale
+        if features.dtype != self.shift.dtype:
+            features = features.astype(self.shift.dtype)
+        centred = features - self.shift
+        scaled = (centred.astype(np.float32) if centred.dtype != _NARROW else centred) * self.scale
         if not self.soften:
             return scaled
         return scaled.__array_namespace__().asinh(scaled / _KNEE) * _KNEE
@@ -52,7 +58,7 @@ class Scaling(Record):
     def or_earlier(self, earlier: Iterable["Scaling"]) -> "Scaling":
         """The first of `earlier` that is close to this one, or else this one."""
         for other in earlier:
-            if other.shift.shape == self.shift.shape:
+            if other.shift.shape == self.shift.shape and other.shift.dtype >= self.shift.dtype:
                 stretch = np.maximum(other.scale / self.scale, self.scale / other.scale)
                 offset = np.abs(self.shift - other.shift) * other.scale
                 if max(stretch.max(), offset.max()) <= _TOLERANCE:
@@ -60,15 +66,26 @@ class Scaling(Record):
         return self
 
 
-def _centre_and_spread(field: Field, values: np.ndarray) -> np.ndarray:
-    values = values.astype(np.float64)
+def _centre_and_spread(field: Field, values: np.ndarray) -> tuple[np.ndarray, bool]:
+    """Also whether some feature moves so little beside its size that float32 would blur it."""
+    if field.wide:
+        # Measured from the first row, or the sum's own rounding would pass for movement.
+        moved = values - values[0]
+        mean, deviation = values[0] + moved.mean(axis=0), moved.std(axis=0)
+        moves = deviation > 1e-13 * np.abs(mean) + 1e-30
+        if (moves & (deviation < 1e-4 * np.abs(mean))).any():
+            return _standardised(mean, deviation, moves), True
+    values = values.astype(np.float32).astype(np.float64)
     zeros = np.zeros(field.size)
     if field.categories or np.isin(values, (0, 1)).all():
-        return np.stack([zeros, zeros + 1])
+        return np.stack([zeros, zeros + 1]), False
     if len(field.shape) > 1 and np.issubdtype(field.dtype, np.integer):
         # An image's pixels share one scale, or rarely lit ones would drown the rest.
-        return np.stack([zeros, zeros + np.abs(values).max()])
+        return np.stack([zeros, zeros + np.abs(values).max()]), False
     mean, deviation = values.mean(axis=0), values.std(axis=0)
+    return _standardised(mean, deviation, deviation > 1e-6 * np.abs(mean) + 1e-30), False
+
+
+def _standardised(mean: np.ndarray, deviation: np.ndarray, moves: np.ndarray) -> np.ndarray:
     # A feature that never moved may still tell tasks apart, so it is not centred away.
-    moves = deviation > 1e-6 * np.abs(mean) + 1e-30
-    return np.where(moves, [mean, deviation], [zeros, np.maximum(np.abs(mean), 1)])
+    return np.where(moves, [mean, deviation], [np.zeros_like(mean), np.maximum(np.abs(mean), 1)])

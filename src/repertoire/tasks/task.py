@@ -1,8 +1,9 @@
 """One task: how to build its environment, how long to train, and how to score it."""
 
+import contextlib
 import dataclasses
-import importlib
-from collections.abc import Callable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from typing import Any, Literal
 
@@ -15,6 +16,10 @@ from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import captured_values
 from repertoire.core.settings import Count, Number, Settings, validate
+from repertoire.tasks.registry import Registrations, by_value, registration
+from repertoire.tasks.stepping import OLD_API, close_after
+from repertoire.tasks.traits import Traits
+from repertoire.tasks.wrappers import adapt
 
 Score = tuple[float, float] | Literal["success", "optimal"] | None
 
@@ -68,7 +73,8 @@ class Task:
         wrappers: Innermost first. Each is a class or function, its `module:name`, or a mapping
             with such a `wrapper` and its `kwargs`.
         steps: This task's budget, in place of the curriculum's `steps_per_task`.
-        score: The returns that count as 0 and 1, or "success" to read `info["success"]`.
+        score: The returns that count as 0 and 1, or "success" to read `info["success"]` or
+            `info["is_success"]`.
         kwargs_for_seed: Further kwargs, as a function of the run's seed.
     """
 
@@ -81,6 +87,10 @@ class Task:
     score: Score = None
     kwargs_for_seed: Callable[[int], Mapping[str, Any]] | None = None
     _spec: EnvSpec | None = field(default=None, repr=False, compare=False)
+    # The check fills these in.
+    traits: Traits = field(default=Traits(), repr=False, compare=False)
+    registrations: Registrations = field(default=Registrations(), repr=False, compare=False)
+    workers: int = field(default=1, repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.env, str) or callable(self.env)):
@@ -102,23 +112,37 @@ class Task:
         """This task with its registration attached, for a process that never ran `register`."""
         if not isinstance(self.env, str):
             return self
-        spec = self._registration(self.env)
-        if isinstance(spec.entry_point, str) and spec.entry_point.startswith("__main__:"):
-            spec = dataclasses.replace(spec, entry_point=names.load(spec.entry_point))
-        return dataclasses.replace(self, _spec=spec)
+        return dataclasses.replace(self, _spec=by_value(self._spec or registration(self.env)))
 
     def make(self, **kwargs: Any) -> gym.Env[Any, Any]:
+        """A new environment, as it is trained and evaluated."""
+        return self.build(**kwargs)[0]
+
+    def build(self, **kwargs: Any) -> tuple[gym.Env[Any, Any], list[str]]:
+        """A new environment, and the names of the wrappers that were left out of it."""
         kwargs = {**self.kwargs, **kwargs}
         if isinstance(self.env, str):
-            spec = self._spec or self._registration(self.env)
+            spec = self._spec or registration(self.env)
             env = gym.make(spec, disable_env_checker=True, **kwargs)
         else:
             env = self.env(**kwargs)
-        for wrap, arguments in self.loaded_wrappers():
-            env = wrap(env, **arguments)
-        if not isinstance(env, gym.Env):
-            raise InputError(f"it gave a {type(env).__name__}, not a Gymnasium environment")
-        return env
+        with contextlib.ExitStack() as on_failure:
+            if hasattr(env, "close"):
+                close_after(on_failure, env)
+            for wrap, arguments in self.loaded_wrappers():
+                env = wrap(env, **arguments)
+            if not isinstance(env, gym.Env):
+                cure = f". If {OLD_API}" if hasattr(env, "step") else ""
+                raise InputError(
+                    f"it gave a {type(env).__name__}, not a Gymnasium environment{cure}"
+                )
+            adapted = adapt(env)
+            on_failure.pop_all()
+        return adapted
+
+    def identity(self) -> Hashable:
+        """Equal for tasks that build the same environment, for as long as both are alive."""
+        return _identity([self.env, dict(self.kwargs), list(self.wrappers), self.kwargs_for_seed])
 
     def loaded_wrappers(self) -> list[tuple[Any, dict[str, Any]]]:
         loaded = []
@@ -168,12 +192,18 @@ class Task:
             return None
         return names.describe(self.parts())
 
-    @staticmethod
-    def _registration(env: str) -> EnvSpec:
-        module, _, name = env.rpartition(":")
-        if module or name.startswith(("MiniGrid-", "BabyAI-")):
-            importlib.import_module(module or "minigrid")
-        return gym.spec(name)
+
+def _identity(value: Any, depth: int = 0) -> Any:
+    if isinstance(value, bool | int | float | str | None):
+        return type(value), value
+    if depth < 8 and type(value) in (list, tuple, dict):
+        items = [*value, *value.values()] if isinstance(value, dict) else value
+        return type(value), *(_identity(item, depth + 1) for item in items)
+    if depth < 8 and inspect.isfunction(value):
+        # A comprehension makes a new function of the same lambda each time round.
+        around = inspect.getclosurevars(value).nonlocals, value.__defaults__, value.__kwdefaults__
+        return value.__code__, id(value.__globals__), *(_identity(x, depth + 1) for x in around)
+    return id(value)
 
 
 def _plain(value: Any) -> bool:

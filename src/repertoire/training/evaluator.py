@@ -8,6 +8,7 @@ from repertoire.events import EvaluationEvent, MixingEvent
 from repertoire.library.library import Details
 from repertoire.library.manifest import Trial
 from repertoire.networks.mlp import AbstractStored
+from repertoire.tasks.episodes import Arena
 from repertoire.tasks.task import Task
 from repertoire.training.job import Job
 
@@ -17,6 +18,10 @@ class Evaluator:
         self, job: Job, tasks: Sequence[Task], agent: AgentCore, notice: Callable[[str], None]
     ) -> None:
         self._job, self._tasks, self._agent, self._notice = job, tasks, agent, notice
+        self._arena = Arena()
+
+    def close(self) -> None:
+        self._arena.close()
 
     def current(self) -> Outcome:
         """Evaluate the task that is being learned."""
@@ -58,7 +63,7 @@ class Evaluator:
         repeats = actor is None and self._job.tasks[number].survey.tabular
         actor = actor or self._agent.acting(stored, details.adapter)
         task, trial = self._tasks[number], self.trial(number)
-        return run_trial(task, actor, details.scoring, trial, repeats=repeats)
+        return run_trial(task, actor, details.scoring, trial, repeats=repeats, arena=self._arena)
 
     def _report(self, task: str, outcome: Outcome, *, live: bool = False) -> None:
         if outcome.notice:

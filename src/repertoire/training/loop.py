@@ -16,8 +16,8 @@ from repertoire.library.library import Library
 from repertoire.library.manifest import Manifest
 from repertoire.methods.base import CurrentTask
 from repertoire.networks.mlp import AbstractStored
-from repertoire.tasks.episodes import Episodes, play
-from repertoire.tasks.profile import scoring_of, survey
+from repertoire.tasks.episodes import Arena, Episodes
+from repertoire.tasks.profile import first_features, scoring_of
 from repertoire.training.evaluator import Evaluator
 from repertoire.training.job import Job
 from repertoire.training.migration import read_checkpoint
@@ -45,6 +45,8 @@ class Lifelong:
         self.library = self._open_library(saved)
         self.agent = AgentCore(job.design, self.library, self.seed, len(self.tasks), self._emit)
         self._evaluator = Evaluator(job, self.tasks, self.agent, self._notice)
+        # Apart from the evaluator's, so that nothing an evaluation leaves behind reaches training.
+        self._validation = Arena()
         if saved:
             self.index, self._environments = saved["index"], saved["environments"]
             self.record.outcome = self.record.outcome.model_validate(saved["outcome"])
@@ -58,7 +60,7 @@ class Lifelong:
 
     def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
         """Train to the end, and return True; or until `should_stop`, and return False."""
-        with self._tensorboard():
+        with self._tensorboard(), contextlib.closing(self._evaluator):
             while self.index < len(self.tasks):
                 if not self._train_task(should_stop):
                     return False
@@ -117,14 +119,18 @@ class Lifelong:
     def _begin_task(self) -> EnvironmentState:
         job, task, checked = self.job, self.tasks[self.index], self.job.tasks[self.index]
         # A task that follows the seed was checked on another seed's layout.
-        found = survey(task, 1) if checked.task.kwargs_for_seed else checked.survey
+        first = (
+            first_features(task) if checked.task.kwargs_for_seed else checked.survey.first_features
+        )
+        # The command has shown these already.
+        self.record.outcome.notices += checked.cautions
         current = CurrentTask(
             task.name,
             self.index,
             self.protocol.tasks[self.index].steps,
             checked.adapter,
             scoring_of(task, checked.survey, self.protocol.eval_max_steps),
-            checked.adapter.inputs(found.first_features[None]),
+            checked.adapter.inputs(first[None]),
         )
         active, rng = (
             job.design.schedule.active(self.index),
@@ -145,6 +151,7 @@ class Lifelong:
         tasks = [self.tasks[number] for number in design.schedule.active(self.index)]
         active = zip(tasks, self.agent.progress.active, environments.collectors, strict=True)
         with contextlib.ExitStack() as stack:
+            stack.callback(self._validation.close)
             for task, adapter, state in active:
                 collector = open_collector(task, adapter, design.learner_settings.lanes, state)
                 collectors[adapter.label] = stack.enter_context(contextlib.closing(collector))
@@ -190,13 +197,20 @@ class Lifelong:
         affordable, cap = left // episodes, self.protocol.eval_max_steps
         seeds = [training_seed(environments.validation_rng) for _ in range(episodes)]
         policy = self.agent.acting(stored, progress.task.adapter)
-        played = play(self.tasks[self.index], policy, seeds, min(affordable, cap))
+        played = self._validation.play(self.tasks[self.index], policy, seeds, min(affordable, cap))
         environments.unpaid_validation += int(played.lengths.sum())
         return None if played.cut_short.any() and affordable < cap else played
 
     def _leave_task(self) -> None:
         self.agent.method.finish_task()
         outcome = self._evaluator.current()
+        silent = not self.job.tasks[self.index].survey.reports_success
+        if silent and self.agent.progress.task.scoring.success and not outcome.score:
+            self._notice(
+                f'Task {self._name!r}: It reported neither info["success"] nor info["is_success"] '
+                "in a random trial, and no episode succeeded at the end. If it never reports "
+                "them, its score of 0 says nothing: use `score: [low, high]`."
+            )
         earlier = [task.name for task in self.tasks[: self.index]]
         trial = self._evaluator.trial(self.index)
         self.agent.store(earlier, trial, outcome.score, outcome.mean_return)
