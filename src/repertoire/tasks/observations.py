@@ -13,6 +13,7 @@ from repertoire.core.errors import InputError
 from repertoire.core.records import Record
 
 MAX_FEATURES = 100_000
+_FEW = 24
 _LARGEST = float(np.finfo(np.float32).max)
 
 FieldPath = tuple[str | int, ...]
@@ -59,14 +60,17 @@ class Field(Record):
             ) from None
         if values.shape != self.shape:
             raise InputError(f"{field_name(self.path)} has shape {values.shape}, not {self.shape}")
-        usable = np.abs(values) <= _LARGEST if exact else np.isfinite(values)
-        if np.count_nonzero(usable) < values.size:
-            raise InputError(f"{field_name(self.path)} holds {values[~usable][0]}")
+        values = values.ravel()
+        # On a few numbers Python is quicker than NumPy, and their norm shows that all are usable.
+        if len(values) > _FEW or not math.hypot(*values.tolist()) <= _LARGEST:
+            usable = np.abs(values) <= _LARGEST if exact else np.isfinite(values)
+            if np.count_nonzero(usable) < values.size:
+                raise InputError(f"{field_name(self.path)} holds {values[~usable][0]}")
         if not self.categories:
-            return values.ravel()
-        whole = values.ravel().astype(int)
+            return values
+        whole = values.astype(int)
         chosen = whole - self.starts
-        if ((chosen < 0) | (chosen >= self.categories) | (whole != values.ravel())).any():
+        if ((chosen < 0) | (chosen >= self.categories) | (whole != values)).any():
             raise InputError(f"{field_name(self.path)} is {given}, outside its space")
         features = np.zeros(self.size, np.float32)
         features[np.cumsum(self.categories) - self.categories + chosen] = 1

@@ -94,17 +94,18 @@ class SeededStepper(Stepper):
     It leaves the generators changed, so use it within `generators.seeded`.
     """
 
+    def __init__(self, env: gym.Env[Any, Any]) -> None:
+        super().__init__(env)
+        self._streams = generators.Streams()
+
     def reset(self, seed: int) -> np.ndarray:
-        generators.seed_both(seed)
-        features = super().reset(seed)
-        self._generators = generators.get_state()
-        return features
+        with self._streams:
+            generators.seed_both(seed)
+            return super().reset(seed)
 
     def step(self, action: NetworkAction) -> Step:
-        generators.set_state(self._generators)
-        step = super().step(action)
-        self._generators = generators.get_state()
-        return step
+        with self._streams:
+            return super().step(action)
 
 
 def encoded(layout: ObservationLayout, observation: Any) -> np.ndarray:
