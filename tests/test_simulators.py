@@ -352,6 +352,18 @@ def test_a_run_too_large_for_memory_is_refused_with_the_setting(monkeypatch):
     assert plan([task(sim.Camera)], "scratch", settings | {"learner.buffer": 9000}, base=SMALL_SAC)
 
 
+def test_the_memory_limit_of_a_group_above_the_process_counts(tmp_path):
+    texts = {
+        "proc/self/cgroup": "0::/job/step",
+        "sys/fs/cgroup/job/memory.max": "1000000",
+        "sys/fs/cgroup/job/step/memory.max": "max",
+    }
+    for name, text in texts.items():
+        Path(name).parent.mkdir(parents=True, exist_ok=True)
+        Path(name).write_text(text)
+    assert room.memory_limit(tmp_path) == 1_000_000
+
+
 def test_a_scripts_registered_ids_and_made_classes_reach_every_process():
     Path("mine.py").write_text(f"""
 import sys; sys.path.append({str(Path(sim.__file__).parent)!r})

@@ -6,6 +6,8 @@ import sys
 from collections.abc import Iterator
 from pathlib import Path
 
+from repertoire.core.cgroups import cgroup_values
+
 
 def cores(root: Path = Path("/")) -> int:
     """The least of what its affinity, its control groups and its Slurm job allow."""
@@ -16,17 +18,8 @@ def cores(root: Path = Path("/")) -> int:
 
 
 def _quotas(root: Path) -> Iterator[int]:
-    """In cores, from this process's groups and those above them, under cgroup v1 and v2."""
-    for line in _text(root / "proc/self/cgroup").splitlines():
-        _, controllers, path = line.split(":", 2)
-        group = Path(path.lstrip("/"))
-        for level in (group, *group.parents):
-            folder = root / "sys/fs/cgroup" / controllers / level
-            files = ("cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us")
-            match " ".join(_text(folder / name) for name in files).split():
-                case [quota, period] if quota.isdecimal():
-                    yield math.ceil(int(quota) / int(period))
-
-
-def _text(path: Path) -> str:
-    return path.read_text() if os.access(path, os.R_OK) else ""
+    """In cores."""
+    for words in cgroup_values(root, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
+        match words:
+            case [quota, period] if quota.isdecimal():
+                yield math.ceil(int(quota) / int(period))

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from repertoire.agent.design import Design
+from repertoire.core.cgroups import cgroup_values
 from repertoire.core.errors import InputError
 from repertoire.learners.settings import PPOSettings, SACSettings
 from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.profile import CheckedTask
 
 _FLOAT = 4
-_CGROUP_LIMITS = "/sys/fs/cgroup/memory.max", "/sys/fs/cgroup/memory/memory.limit_in_bytes"
 
 
 def require_copies(tasks: Sequence[CheckedTask], copies: int) -> None:
@@ -72,10 +72,10 @@ def memory_needs(tasks: Sequence[CheckedTask], design: Design) -> dict[str, int]
     }
 
 
-def memory_limit() -> int:
-    """The least of the machine's memory, the container's limit and `ulimit -v`, in bytes."""
+def memory_limit(root: Path = Path("/")) -> int:
+    """The least of the machine's memory, its control groups' limits and `ulimit -v`, in bytes."""
     limits = [os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")]
     limits.append(resource.getrlimit(resource.RLIMIT_AS)[0])
-    texts = (path.read_text().strip() for path in map(Path, _CGROUP_LIMITS) if path.exists())
-    limits += [int(text) for text in texts if text != "max"]
+    for words in cgroup_values(root, "memory.max", "memory.limit_in_bytes"):
+        limits += map(int, filter(str.isdecimal, words))
     return min(limit for limit in limits if limit != resource.RLIM_INFINITY)
