@@ -16,7 +16,8 @@ from repertoire.learners.ppo import learner as ppo
 from repertoire.learners.ppo import update as ppo_update
 from repertoire.learners.ppo.advantages import RewardScale, accumulate, temporal_differences
 from repertoire.learners.ppo.repeats import find_repeats
-from repertoire.learners.settings import PPO_PRESETS, PPOSettings
+from repertoire.learners.presets import PPO_PRESETS
+from repertoire.learners.settings import PPOSettings
 from repertoire.methods import DenseModel
 from repertoire.networks.distributions import distribution, draw_noise, sampler, sticky
 from repertoire.networks.mlp import MLP

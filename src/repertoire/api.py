@@ -63,7 +63,7 @@ def run(
         curriculum: A built-in name, a YAML file or a `Curriculum`.
         method: Labels such as "amsc,amsc@temperature=4", `module:Class` names, or classes.
         seeds: A seed, several, or text such as "86-92".
-        preset: "tuned" or "paper".
+        preset: "tuned", "paper", or "auto" to choose the learner and its settings from the spaces.
         out: The output folder; by default `runs/<curriculum>`.
         settings: Such as `{"steps_per_task": 5120, "learner.epochs": 8}`.
         jobs: How many processes train at once; by default one per core.

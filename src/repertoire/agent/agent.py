@@ -36,7 +36,7 @@ class Agent:
         action_space: Likewise.
         method: A label such as "amsc@temperature=4", a `module:Class` name, or a class.
         seed: Fixes all of the agent's randomness.
-        preset: "tuned" or "paper".
+        preset: "tuned", "paper", or "auto" to choose the learner and its settings from the spaces.
         settings: Such as `{"learner.name": "sac", "method.aids": True}`.
         library: An earlier library, or its folder. The agent starts from a copy in memory.
         task_count: How many tasks are to come, for a method such as `packnet` that plans by it.

@@ -1,6 +1,6 @@
 """Which method and learner an agent has, with their settings resolved and checked."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +10,8 @@ from repertoire.core.catalogue import LEARNERS, METHODS, find
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import Settings, merge, validate
 from repertoire.learners.base import Learner, Schedule, learner_class
-from repertoire.learners.settings import PRESETS, LearnerSettings
+from repertoire.learners.presets import PRESETS, preset_settings
+from repertoire.learners.settings import LearnerSettings
 from repertoire.library.library import Library
 from repertoire.library.manifest import Manifest
 from repertoire.methods.aids.state import AidSettings
@@ -72,11 +73,14 @@ class Designer:
         settings: RunSettings,
         benchmark: Mapping[str, Any],
         library: Library | None,
+        is_discrete: Callable[[], bool],
     ) -> None:
+        """`is_discrete` says what the actions are. Only `auto` asks, as finding out takes time."""
         if preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
         self._preset, self._settings, self._benchmark = preset, settings, benchmark
         self._inherited = library.manifest if library else None
+        self._is_discrete = is_discrete
 
     def design(self, choice: Choice) -> Design:
         method, learner = method_class(choice), self.learner_settings(choice)
@@ -114,11 +118,9 @@ class Designer:
     def learner_settings(self, choice: Choice) -> LearnerSettings:
         given = merge(self._settings.learner, choice.settings.get("learner", {}))
         benchmark, inherited = self._benchmark.get("learner", {}), self._inherited
-        name = self._learner_name(given.get("name"), benchmark.get("name", "ppo"))
-        # Users' own tasks have defaults of their own, in place of `tuned`.
-        has_preset = bool(benchmark) or self._preset == "paper"
+        name = self.learner_name(choice)
         layers = (
-            PRESETS[self._preset].get(name, {}) if has_preset else {},
+            preset_settings(self._preset, name, on_benchmark=bool(benchmark)),
             benchmark if benchmark.get("name", "ppo") == name else {},
             inherited.network if inherited else {},
             given,
@@ -130,13 +132,14 @@ class Designer:
         _require_pair(choice, name)
         return settings
 
-    def _learner_name(self, given: object, usual: str) -> str:
+    def learner_name(self, choice: Choice) -> str:
+        given = merge(self._settings.learner, choice.settings.get("learner", {})).get("name")
         if isinstance(given, type):
             given = names.name_of(given)
         if not isinstance(given, str | None):
             raise unknown("learner", str(given), LEARNERS)
         if self._inherited is None:
-            return given or usual
+            return given or self._usual_learner(method_class(choice))
         name = self._inherited.learner
         if given not in (None, name):
             raise InputError(f"The library was trained with {name}, not {given}.")
@@ -144,6 +147,12 @@ class Designer:
         if given is None and name not in LEARNERS:
             raise InputError(f"The library has a learner of its own. Set learner.name={name}.")
         return name
+
+    def _usual_learner(self, method: type[Method]) -> str:
+        if self._preset != "auto":
+            return self._benchmark.get("learner", {}).get("name", "ppo")
+        off_policy = runs_on(method, "fast-sac") and method.replay is Method.replay
+        return "fast-sac" if off_policy and not self._is_discrete() else "ppo"
 
     def _has_aids(self, choice: Choice) -> bool:
         method = method_class(choice)

@@ -24,6 +24,7 @@ _SETTINGS = {
     "eval_episodes",
     "eval_max_steps",
     "observation_scale",
+    "least_deviation",
     "constant_input",
     "reserve",
     "learner",
@@ -61,7 +62,7 @@ class Options:
         choices = parse_methods(method if isinstance(method, str) else [method])
         if len(choices) > 1:
             raise InputError(f"An agent has one method, and {method!r} names {len(choices)}.")
-        designer = Designer(preset, settings, {}, library)
+        designer = Designer(preset, settings, {}, library, lambda: spaces.actions.discrete)
         designer.refuse_unused(choices)
         design = designer.design(choices[0])
         if design.schedule.window != 1 or design.schedule.labels:
@@ -100,9 +101,11 @@ class Options:
     @classmethod
     def restored(cls, saved: Mapping[str, Any], code: Mapping[str, type]) -> "Options":
         settings = validate(RunSettings, saved["settings"])
-        choice = Choice(saved["label"], code["method"], {})
-        design = Designer("tuned", settings, {}, None).design(choice)
-        return cls(Spaces(*saved["spaces"]), design, settings, saved["seed"], saved["task_count"])
+        choice, spaces = Choice(saved["label"], code["method"], {}), Spaces(*saved["spaces"])
+        design = Designer("tuned", settings, {}, None, lambda: spaces.actions.discrete).design(
+            choice
+        )
+        return cls(spaces, design, settings, saved["seed"], saved["task_count"])
 
 
 def observations_of(space: Space[Any]) -> ObservationLayout:

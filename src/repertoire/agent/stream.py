@@ -156,7 +156,8 @@ class Stream:
         if (scale := self._settings.observation_scale) is not None:
             return Scaling.fixed(layout.size, scale)
         earlier = (library.details(name).adapter.scaling for name in library.tasks)
-        return Scaling.measure(layout, seen).or_earlier(earlier)
+        measured = Scaling.measure(layout, seen)
+        return measured.with_least_deviation(self._settings.least_deviation).or_earlier(earlier)
 
     def _train(self, ended: bool) -> None:
         state, turns = self.state, self.state.turns

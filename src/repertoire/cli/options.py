@@ -13,7 +13,7 @@ MethodList = Annotated[
     ),
 ]
 SeedList = Annotated[str, Parameter(help="Seeds and ranges, such as 1,86-92.")]
-Preset = Annotated[str, Parameter(help="PPO's settings: tuned or paper.")]
+Preset = Annotated[str, Parameter(help="The learner's settings: tuned, paper or auto.")]
 Assignments = Annotated[
     list[str] | None,
     Parameter(name="--set", help="KEY=VALUE, such as steps_per_task=5120. May be repeated."),

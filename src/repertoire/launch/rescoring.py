@@ -57,6 +57,8 @@ def _scores(record: RunRecord) -> dict[str, object]:
 
 def _obstacle(job: Job, changed: Sequence[str]) -> str | None:
     method = job.design.method
+    if job.record.protocol.until:
+        return "`until` reads scores while it trains"
     if job.design.aids or issubclass(method, Mosaic):
         return "this method reads scores while it trains"
     if not method.__module__.startswith("repertoire."):

@@ -143,27 +143,3 @@ class SACSettings(LearnerSettings):
                 f"({self.iteration_steps})"
             )
         return self
-
-
-_PAPER = {
-    # The paper's Table 5 says eight epochs. Its code runs one, and so matches its scores better.
-    "epochs": 1,
-    "minibatch": 8,
-    "optimiser": "rmsprop",
-    "learning_rate": 1.5e-4,
-    "anneal": False,
-    "gae_lambda": 0.99,
-    "value_target": "return",
-    "advantage_epsilon": 1e-8,
-    "clip": 0.1,
-    "stickiness": 0,
-    "scale_rewards": False,
-}
-PPO_PRESETS: dict[str, dict[str, Any]] = {
-    "tuned": {**_PAPER, "epochs": 4, "minibatch": 64, "learning_rate": 6e-4},
-    "paper": _PAPER,
-}
-PRESETS: dict[str, dict[str, dict[str, Any]]] = {
-    preset: {"ppo": settings} for preset, settings in PPO_PRESETS.items()
-}
-"""By preset and learner. A learner that a preset leaves out keeps its defaults."""

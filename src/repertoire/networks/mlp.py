@@ -9,7 +9,7 @@ import functools
 import itertools
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 import equinox as eqx
 import numpy as np
@@ -68,16 +68,16 @@ class MLP(AbstractNetwork, AbstractStored):
         return functools.partial(_forward, _trunk_layers(self), _head_layers(self))
 
 
-class _Layer(NamedTuple):
+@dataclass(frozen=True, slots=True)
+class _Layer:
     weight: Array
     """(inputs, outputs)"""
     bias: Array | None
     activation: Callable[[Array], Array] | None = None
 
     def __call__(self, values: Array) -> Array:
-        weight, bias, activation = self
-        values = values @ weight if bias is None else values @ weight + bias
-        return activation(values) if activation else values
+        values = values @ self.weight if self.bias is None else values @ self.weight + self.bias
+        return self.activation(values) if self.activation else values
 
 
 def trunk(mlp: MLP, values: Array) -> Array:

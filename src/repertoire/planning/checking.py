@@ -31,9 +31,16 @@ def check_tasks(
     for label, (task, found) in enumerate(zip(tasks, surveys, strict=True)):
         if library:
             _require_room(task, found, library)
-        measured = settings.observation_scale is None
-        scalings.append(found.scaling.or_earlier(scalings) if measured else found.scaling)
-        adapter = Adapter(found.observations, found.actions, scalings[-1], sizes, label)
+        scaling = found.scaling
+        if settings.observation_scale is None:
+            scaling = scaling.with_least_deviation(settings.least_deviation).or_earlier(scalings)
+        scalings.append(scaling)
+        if settings.until and not (task.score or found.tabular or scorings[label].range):
+            raise InputError(
+                f"`until` needs a score, and task {task.name!r} has none. Add a line such as "
+                "`score: [0, 100]` with the returns that count as 0 and 1."
+            )
+        adapter = Adapter(found.observations, found.actions, scaling, sizes, label)
         ready = dataclasses.replace(found.applied(task).portable(), workers=settings.workers)
         minor, grave = (
             tuple(f"Task {task.name!r}: {text}" for text in say(task, found, scorings[label]))

@@ -50,12 +50,20 @@ class Planner:
         self.curriculum, self.preset = curriculum, preset
         self._overrides = merge(settings or {})
         self._defaults = dict(curriculum.defaults or {})
+        by_preset = self._defaults.pop("presets", {})
+        self._defaults |= by_preset.get(preset, {})
         given = merge(curriculum.settings, self._overrides)
         # A benchmark's learner and method settings are only defaults, for those they apply to.
         general: dict[str, Any] = self._defaults | {"learner": {}, "method": {}}
         self.settings = validate(RunSettings, merge(general, given))
         self.library = None if library is None else Library.open(library)
-        self._designer = Designer(preset, self.settings, self._defaults, self.library)
+        self._designer = Designer(
+            preset,
+            self.settings,
+            self._defaults,
+            self.library,
+            lambda: self.checked[0].adapter.actions.discrete,
+        )
         self._checked: list[CheckedTask] | None = None
         self._digests = Digests()
         self.notices: dict[str, None] = {}
@@ -94,9 +102,14 @@ class Planner:
 
     def _reference(self, choice: Choice) -> Choice:
         """Its from-scratch run, with the learner's settings and those that the two share."""
-        name = method_class(choice).reference(self._designer.learner_settings(choice).name)
-        aided = choice.with_method(name, ["aids"])
-        return choice.with_method(name, self._designer.method_keys(aided))
+        designer, learner = self._designer, self._designer.learner_name(choice)
+        name = method_class(choice).reference(learner)
+        reference = choice.with_method(
+            name, designer.method_keys(choice.with_method(name, ["aids"]))
+        )
+        # `auto` gives PPO to a method that runs on nothing else, so its reference needs it too.
+        same = designer.learner_name(reference) == learner
+        return reference if same else reference.extended([f"learner.name={learner}"])
 
     def _jobs_of(self, choice: Choice, design: Design, seeds: list[int], out: Path) -> list[Job]:
         cls, learner, tasks = design.method, design.learner_settings, self._fitted(design)
@@ -169,7 +182,10 @@ class Planner:
         return Protocol(
             tasks=records,
             **settings.model_dump(include={"eval_episodes", "eval_earlier", "eval_max_steps"}),
-            inputs=settings.model_dump(include={"observation_scale", "constant_input", "reserve"}),
+            until=settings.until,
+            training_episode_steps=settings.training_episode_steps,
+            inputs=settings.model_dump(include={"observation_scale", "constant_input", "reserve"})
+            | settings.model_dump(include={"least_deviation"}, exclude_none=True),
             simulators=simulator_versions(tasks),
             sources=environment_sources(tasks, self._digests),
             library=self.library.manifest.checksum if self.library else None,

@@ -9,6 +9,7 @@ from pathlib import Path
 from repertoire.agent.design import Design
 from repertoire.core.cgroups import cgroup_values
 from repertoire.core.errors import InputError
+from repertoire.learners.fast_sac.settings import FastSACSettings
 from repertoire.learners.settings import PPOSettings, SACSettings
 from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.profile import CheckedTask
@@ -59,7 +60,7 @@ def memory_needs(tasks: Sequence[CheckedTask], design: Design) -> dict[str, int]
         # As collected, as scaled, and as handed to JAX.
         rollout = 3 * row * learner.iteration_steps
         return {"learner.hidden": network, "learner.rollout × learner.environments": rollout}
-    if not isinstance(learner, SACSettings):
+    if not isinstance(learner, SACSettings | FastSACSettings):
         return {"learner.hidden": network}
     steps = sorted((each.task.steps or 0 for each in tasks), reverse=True)
     at_once = len(design.schedule.active(len(tasks) - 1))

@@ -36,6 +36,8 @@ class Protocol(BaseModel):
     """Checksums of the user's own environment code."""
     library: str | None = None
     """Checksum of the library that the run started from."""
+    until: float | None = None
+    training_episode_steps: int | None = None
 
 
 class MethodRecord(BaseModel):
@@ -63,6 +65,8 @@ class Outcome(BaseModel):
     seconds: float = 0
     task_seconds: dict[str, float] = {}
     """Time spent on each finished task."""
+    task_steps: dict[str, int] = {}
+    """Steps that a task took, if `until` ended it before its budget did."""
     first_reward: dict[str, int] = {}
     """Steps into each task at its first positive training reward; absent if none came."""
     stored_bytes: int = 0

@@ -116,6 +116,22 @@ _META_WORLD = {
     "observation_scale": 1,
     "constant_input": False,
     "method": {"samples": 1000, "mosaic": {"select_every": 1}},
+    "presets": {
+        "auto": {
+            "observation_scale": None,
+            # Objects that a random policy never touches would otherwise be scaled up without end.
+            "least_deviation": 0.02,
+            "constant_input": True,
+            "training_episode_steps": 128,
+            "learner": {
+                "name": "fast-sac",
+                "discount": 0.98,
+                "return_steps": 5,
+                "random_steps": 4096,
+                "iteration_steps": 1024,
+            },
+        }
+    },
 }
 _CONTINUAL_WORLD_SAC = {
     "name": "sac",

@@ -1,10 +1,10 @@
 """The settings of a run, apart from the learner's and the method's own."""
 
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, field_validator
 
-from repertoire.core.settings import Count, Positive, Settings, Whole
+from repertoire.core.settings import Count, Positive, Settings, Share, Whole
 from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.observations import MAX_FEATURES
 
@@ -37,6 +37,12 @@ class RunSettings(Settings):
     """An evaluation episode that has not ended by then is cut short."""
     workers: Count = Field(1, le=MAX_PROCESSES)
     """Processes that step each run's environments. It does not change results."""
+    until: Annotated[Share, Field(gt=0)] | None = None
+    """Stop training a task once validation confirms this score."""
+    training_episode_steps: Count | None = None
+    """Truncate training episodes here. Validation and evaluation play whole ones."""
+    least_deviation: Positive | None = None
+    """A measured scaling takes no feature's deviation to be smaller than this."""
     observation_scale: Positive | None = None
     """Multiply observations by this, in place of a measured scaling."""
     constant_input: bool = True

@@ -50,6 +50,11 @@ class Scaling(Record):
             return scaled
         return scaled.__array_namespace__().asinh(scaled / _KNEE) * _KNEE
 
+    def with_least_deviation(self, least: float | None) -> "Scaling":
+        if least is None:
+            return self
+        return Scaling(self.shift, np.minimum(self.scale, np.float32(1 / least)), self.soften)
+
     def padded(self, size: int) -> "Scaling":
         extra = 0, size - len(self.shift)
         scale = np.pad(self.scale, extra, constant_values=1)

@@ -108,6 +108,13 @@ class Task:
         kwargs = {**self.kwargs_for_seed(seed), **self.kwargs}
         return dataclasses.replace(self, kwargs=kwargs, kwargs_for_seed=None)
 
+    def truncated(self, steps: int | None) -> "Task":
+        """This task with its episodes cut after so many steps, if a number is given."""
+        if steps is None:
+            return self
+        limit = {"wrapper": gym.wrappers.TimeLimit, "kwargs": {"max_episode_steps": steps}}
+        return dataclasses.replace(self, wrappers=[*self.wrappers, limit])
+
     def portable(self) -> "Task":
         """This task with its registration attached, for a process that never ran `register`."""
         if not isinstance(self.env, str):

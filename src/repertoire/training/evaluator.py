@@ -19,21 +19,19 @@ class Evaluator:
     ) -> None:
         self._job, self._tasks, self._agent, self._notice = job, tasks, agent, notice
         self._arena = Arena()
+        self._final: dict[str, tuple[Outcome, Outcome]] = {}
 
     def close(self) -> None:
         self._arena.close()
 
-    def current(self) -> Outcome:
-        """Evaluate the task that is being learned."""
-        agent, task = self._agent, self._agent.progress.task
-        details = Details(task.adapter, task.scoring, None)
-        outcome = self._play(task.index, agent.trainee.policy(), details)
-        self._report(task.name, outcome)
+    def current(self, *, final: bool = False) -> Outcome:
+        """Evaluate the task that is being learned. A `final` policy is played only once."""
+        agent, name = self._agent, self._agent.progress.task.name
+        outcome, live = self._final.get(name) or self._play_current()
+        self._final = {name: (outcome, live)} if final else {}
+        self._report(name, outcome)
         if agent.aided:
-            live = outcome
-            if agent.aided.substitute:
-                live = self._play(task.index, agent.method.policy(), details)
-            self._report(task.name, live, live=True)
+            self._report(name, live, live=True)
         if mixing := agent.trainee.mixing():
             shares = {k: {s: float(v) for s, v in layer.items()} for k, layer in mixing.items()}
             agent.emit(MixingEvent, shares=shares)
@@ -57,6 +55,15 @@ class Evaluator:
             episodes=job.record.protocol.eval_episodes,
             max_steps=job.record.protocol.eval_max_steps,
         )
+
+    def _play_current(self) -> tuple[Outcome, Outcome]:
+        """The outcome of the policy that counts, and that of the one in training."""
+        agent, task = self._agent, self._agent.progress.task
+        details = Details(task.adapter, task.scoring, None)
+        outcome = self._play(task.index, agent.trainee.policy(), details)
+        if agent.aided and agent.aided.substitute:
+            return outcome, self._play(task.index, agent.method.policy(), details)
+        return outcome, outcome
 
     def _play(self, number: int, stored: AbstractStored, details: Details) -> Outcome:
         actor = self._agent.method.actor(details.adapter)

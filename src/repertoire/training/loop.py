@@ -24,6 +24,7 @@ from repertoire.training.migration import read_checkpoint
 from repertoire.training.recorders import TableRecorder, TensorBoardRecorder
 from repertoire.training.start import begin
 from repertoire.training.state import EnvironmentState
+from repertoire.training.until import Until
 
 CHECKPOINT_SECONDS = 30.0
 
@@ -132,11 +133,10 @@ class Lifelong:
             scoring_of(task, checked.survey, self.protocol.eval_max_steps),
             checked.adapter.inputs(first[None]),
         )
-        active, rng = (
-            job.design.schedule.active(self.index),
-            stream(self.seed, "learner", task.name),
-        )
-        lanes, tables = job.design.learner_settings.lanes, job.design.learner.traits.tables
+        active = job.design.schedule.active(self.index)
+        rng = stream(self.seed, "learner", task.name)
+        lanes = job.design.learner_settings.lanes
+        tables = job.design.learner.traits.tables and not self.protocol.training_episode_steps
         states = [
             new_state(lanes, rng, tabular=tables and job.tasks[n].survey.tabular) for n in active
         ]
@@ -153,7 +153,8 @@ class Lifelong:
         with contextlib.ExitStack() as stack:
             stack.callback(self._validation.close)
             for task, adapter, state in active:
-                collector = open_collector(task, adapter, design.learner_settings.lanes, state)
+                trained = task.truncated(self.protocol.training_episode_steps)
+                collector = open_collector(trained, adapter, design.learner_settings.lanes, state)
                 collectors[adapter.label] = stack.enter_context(contextlib.closing(collector))
                 if collector.restarted:
                     self._notice(
@@ -170,14 +171,19 @@ class Lifelong:
         if environments.unpaid_validation > 0:
             environments.unpaid_validation -= steps
             progress.step += steps
+        elif environments.until.confirmed:
+            # The curve goes on to the end of the budget, with the policy that will be stored.
+            self.record.outcome.task_steps.setdefault(self._name, before)
+            progress.step += steps
         else:
             self._iterate(collectors)
+            self._try_to_confirm(environments.until)
         every = self.protocol.tasks[self.index].eval_every
         if progress.step >= progress.task.steps:
             if progress.retrieval is retrieval:
                 self.agent.report_retrieval(whole=True)
         elif progress.step // every > before // every:
-            self._evaluator.current()
+            self._evaluator.current(final=environments.until.confirmed)
             if self.protocol.eval_earlier == "always":
                 self._evaluator.earlier(stored=False)
 
@@ -189,6 +195,20 @@ class Lifelong:
         if len(paid := np.flatnonzero(turn.experience.rewards > 0)):
             self.record.outcome.first_reward.setdefault(self._name, before + int(paid[0]) + 1)
         agent.take_turn(turn, self._validate)
+
+    def _try_to_confirm(self, until: Until) -> None:
+        agent, progress = self.agent, self.agent.progress
+        if self.protocol.until is None:
+            return
+        until.attempt(
+            self.protocol.until,
+            progress.task.scoring,
+            progress.step,
+            lambda episodes: self._validate(agent.trainee.policy(), episodes),
+            self.protocol.eval_episodes,
+        )
+        if until.confirmed:
+            agent.method.finish_task()
 
     def _validate(self, stored: AbstractStored, episodes: int) -> Episodes | None:
         progress, environments = self.agent.progress, self._environments
@@ -202,8 +222,10 @@ class Lifelong:
         return None if played.cut_short.any() and affordable < cap else played
 
     def _leave_task(self) -> None:
-        self.agent.method.finish_task()
-        outcome = self._evaluator.current()
+        assert self._environments is not None
+        if not (ended_early := self._environments.until.confirmed):
+            self.agent.method.finish_task()
+        outcome = self._evaluator.current(final=ended_early)
         silent = not self.job.tasks[self.index].survey.reports_success
         if silent and self.agent.progress.task.scoring.success and not outcome.score:
             self._notice(

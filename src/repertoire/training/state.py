@@ -1,11 +1,12 @@
 """What a run keeps about its current task, beside what the agent does."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from repertoire.collectors.base import CollectorState
 from repertoire.core.records import Record
+from repertoire.training.until import Until
 
 
 @dataclass
@@ -15,3 +16,4 @@ class EnvironmentState(Record):
     validation_rng: np.random.Generator
     unpaid_validation: int = 0
     """Steps of validation that the budget has yet to pay for."""
+    until: Until = field(default_factory=Until)

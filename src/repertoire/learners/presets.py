@@ -1,0 +1,38 @@
+"""What each preset changes in a learner's settings."""
+
+from typing import Any
+
+PRESETS = ("tuned", "paper", "auto")
+
+_PAPER = {
+    # The paper's Table 5 says eight epochs. Its code runs one, and so matches its scores better.
+    "epochs": 1,
+    "minibatch": 8,
+    "optimiser": "rmsprop",
+    "learning_rate": 1.5e-4,
+    "anneal": False,
+    "gae_lambda": 0.99,
+    "value_target": "return",
+    "advantage_epsilon": 1e-8,
+    "clip": 0.1,
+    "stickiness": 0,
+    "scale_rewards": False,
+}
+PPO_PRESETS: dict[str, dict[str, Any]] = {
+    "tuned": {**_PAPER, "epochs": 4, "minibatch": 64, "learning_rate": 6e-4},
+    "paper": _PAPER,
+    "auto": {
+        "hidden": [128, 128],
+        "environments": 8,
+        "rollout": 64,
+        "minibatch": 128,
+        "learning_rate": 6e-4,
+    },
+}
+
+
+def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[str, Any]:
+    """`tuned` was chosen on the paper's PPO benchmarks, and is for those. `auto` keeps it there."""
+    if learner != "ppo" or (preset == "tuned" and not on_benchmark):
+        return {}
+    return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]
