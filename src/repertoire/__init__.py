@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from repertoire.api import check, report, run
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
     from repertoire.evaluation.trials import evaluate
+    from repertoire.learning.learn import learn
     from repertoire.library.library import Library
     from repertoire.methods.base import Method
     from repertoire.studies.explain import explain
@@ -36,6 +37,7 @@ __all__ = [
     "evaluate",
     "explain",
     "ingest",
+    "learn",
     "perturb",
     "report",
     "retain",
@@ -46,6 +48,7 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the environments need no JAX.
 _HOMES = {
+    "learning.learn": ("learn",),
     "agent.agent": ("Agent",),
     "studies.outcomes": ("ingest",),
     "core.errors": ("InputError", "RepertoireError", "Stopped", "TrainingError"),

@@ -130,7 +130,7 @@ class AgentCore:
         progress.step, progress.iterations = step, progress.iterations + 1
         return Turn(progress.iterations, step, experience, statistics, update.rows)
 
-    def take_turn(self, turn: Turn, validate: Validate) -> None:
+    def take_turn(self, turn: Turn, validate: Validate, trial: Validate | None = None) -> None:
         """Let the method act on an iteration, and say what happened."""
         learner, before, rewritten = self.learner, dict(self.method.models), set[str]()
 
@@ -146,6 +146,7 @@ class AgentCore:
             reset_optimiser=reset_optimiser,
             update=lambda rows: learner.update(self.trainee, rows),
             validate=validate,
+            trial=trial,
         )
         retrieval = self.trainee.after_iteration(iteration)
         # A dense critic has the same groups as a dense actor, and must not be reset along with it.
@@ -194,6 +195,8 @@ class AgentCore:
             priors=self.progress.priors,
             notes=stored.notes,
         )
+        for name, value in stored.extras.items():
+            self.library.add_extra(task.name, name, value)
 
     def end_task(self) -> None:
         """Leave the task that has been stored."""

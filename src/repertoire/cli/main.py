@@ -10,7 +10,7 @@ from pathlib import Path
 from cyclopts import App, CycloptsError, Parameter
 
 import repertoire
-from repertoire.cli import experience, libraries, studies, training
+from repertoire.cli import experience, learning, libraries, studies, training
 from repertoire.core import names
 from repertoire.core.errors import RepertoireError
 
@@ -22,6 +22,7 @@ app = App(
     default_parameter=Parameter(negative=()),
     result_action="return_value",
 )
+app.command(learning.learn)
 app.command(training.run)
 app.command(training.check)
 app.command(training.report)

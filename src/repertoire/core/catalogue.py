@@ -21,6 +21,8 @@ METHODS = _listed(
     {
         "amsc": ("amsc:AMSC", "masks over a frozen network, blended by task similarity"),
         "amsc-plus": ("amsc:AMSCPlus", "amsc that abstains, explores and guards its masks"),
+        "audition": ("audition:Audition", "starts from the stored policy that plays the task best"),
+        "audition-scratch": ("audition:AuditionScratch", "audition with no library; its reference"),
         "scratch": ("scratch:Scratch", "every task from nothing; the usual reference"),
         "scratch-plus": ("scratch:ScratchPlus", "scratch with amsc-plus's aids; its reference"),
         "scratch-dense": ("scratch:ScratchDense", "a new dense network for every task"),

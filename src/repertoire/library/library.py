@@ -18,6 +18,7 @@ from repertoire.library.policy import Policy
 from repertoire.networks import columns  # noqa: F401  (it defines kinds of stored policy)
 from repertoire.networks.masks import Mask, PackedMask
 from repertoire.networks.mlp import AbstractStored
+from repertoire.similarity import dynamics  # noqa: F401  (it defines a kind of extra)
 from repertoire.similarity.retrieval import cosines
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Scoring
@@ -91,6 +92,8 @@ class Library:
         for task, embedding in zip(self.tasks, embeddings, strict=True):
             if embedding is None:
                 raise InputError(f"Task {task!r} was stored without an embedding.")
+        if self.was_widened:
+            raise InputError(f"{self.name} was widened, so its embeddings cannot all be compared.")
         stacked = np.array(embeddings)
         return np.array([cosines(embedding, stacked) for embedding in stacked])
 
@@ -131,6 +134,16 @@ class Library:
     def details(self, task: str) -> Details:
         return self._load(self.entry(task).details)
 
+    def extra(self, task: str, name: str) -> Any:
+        """Something else that the task's method kept, such as its critics; None if it did not."""
+        key = self.entry(task).extras.get(name)
+        return self._load(key) if key else None
+
+    @property
+    def was_widened(self) -> bool:
+        """Whether some of its policies are narrower than its networks now are."""
+        return any(self.details(task).adapter.sizes != self.manifest.sizes for task in self.tasks)
+
     def size(self, task: str | None = None) -> int:
         """The bytes on disk of the whole library, or of the file with one task's policy."""
         keys = [self.entry(task).policy] if task else self._store.reachable(self.manifest.files)
@@ -140,6 +153,9 @@ class Library:
         """Something that all tasks use, such as the backbone. `make` runs if it is not yet here."""
         if name not in self.manifest.shared:
             self.share(name, make())
+        return self.get_shared(name)
+
+    def get_shared(self, name: str) -> Any:
         return self._load(self.manifest.shared[name])
 
     def share(self, name: str, value: Any) -> None:
@@ -148,6 +164,11 @@ class Library:
     def add(self, stored: AbstractStored, details: Details, **entry: Any) -> None:
         put = self._store.put
         self.manifest.tasks.append(Entry(policy=put(stored), details=put(details), **entry))
+
+    def add_extra(self, task: str, name: str, value: object) -> None:
+        entry = self.entry(task)
+        entry.extras = entry.extras | {name: self._store.put(value)}
+        self.manifest.format = max(self.manifest.format, 2)
 
     def replace(self, task: str, stored: AbstractStored) -> None:
         self.entry(task).policy = self._store.put(stored)

@@ -43,6 +43,8 @@ class Entry(BaseModel):
     priors: dict[str, float] = {}
     notes: dict[str, Any] = {}
     """What the method recorded with it."""
+    extras: dict[str, str] = Field({}, exclude_if=lambda value: not value)
+    """From format 2: the checksums of what else the method keeps of it, by name."""
 
 
 class Manifest(BaseModel):
@@ -96,7 +98,9 @@ class Manifest(BaseModel):
 
     @property
     def files(self) -> list[str]:
-        per_task = (key for task in self.tasks for key in (task.policy, task.details))
+        per_task = (
+            key for task in self.tasks for key in (task.policy, task.details, *task.extras.values())
+        )
         return [*self.shared.values(), *per_task]
 
 

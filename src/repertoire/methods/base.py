@@ -86,6 +86,9 @@ class Iteration:
     """Play some greedy episodes, paid for from the budget. None if too little is left."""
     aids: AidState | None = None
     """What the aids have found out about the task, if the method has them."""
+    trial: Validate | None = None
+    """As `validate`, but always from the same starts, so that policies can be compared closely.
+    None in an `Agent`, which cannot choose its starts."""
 
 
 @dataclass(frozen=True)
@@ -96,6 +99,8 @@ class StoredTask:
     embedding: np.ndarray | None = None
     notes: dict[str, Any] = field(default_factory=dict)
     """JSON data."""
+    extras: dict[str, object] = field(default_factory=dict)
+    """Arrays and built-in records that acting does not need, for `library.extra` to give back."""
 
 
 Keepsake = StoredTask

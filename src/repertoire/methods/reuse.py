@@ -73,10 +73,7 @@ class Reuse(Method):
         self._drop_priors()
 
     def after_iteration(self, iteration: Iteration) -> Retrieval | None:
-        library = self.setup.library
-        self.embedder.track(
-            self.settings, self.tracker, iteration, self.task.adapter, library, self.rng
-        )
+        self.track(iteration)
         situation = Situation(
             self.settings,
             self.rng,
@@ -97,6 +94,15 @@ class Reuse(Method):
         own = self.selector.own_share(situation, candidates, len(chosen))
         self._compose(own, chosen, iteration)
         return Retrieval(names, values, weights)
+
+    def track(self, iteration: Iteration, *, rarely: bool = False) -> None:
+        """Add the iteration to the embedding. If nothing is retrieved by it, `rarely` will do."""
+        settings, library = self.settings, self.setup.library
+        # At iterations 1, 2, 4, 8 and so on.
+        if not rarely or iteration.number.bit_count() == 1:
+            self.embedder.track(
+                settings, self.tracker, iteration, self.task.adapter, library, self.rng
+            )
 
     def similarities(self) -> dict[str, float]:
         """The cosine with each candidate; nothing until this task has an embedding."""

@@ -79,6 +79,10 @@ class AbstractMask(AbstractStored):
     def prior(self) -> Layers:
         """The scores that later tasks compose from."""
 
+    def signed_scores(self) -> Layers:
+        """Scores that are above zero exactly where its gates are open."""
+        return self.prior()
+
 
 class Mask(AbstractMask):
     scores: Layers
@@ -121,6 +125,10 @@ class PackedMask(AbstractMask):
     def prior(self) -> Layers:
         positive, strong = self._unpack(self.positive), self._unpack(self.strong)
         return {name: (2 * bits - 1) * strong.get(name, 1) for name, bits in positive.items()}
+
+    def signed_scores(self) -> Layers:
+        positive, strong = self._unpack(self.positive), self._unpack(self.strong)
+        return {n: (2 * bits - 1) * (0.25 + strong.get(n, 1)) for n, bits in positive.items()}
 
     def _unpack(self, packed: Layers) -> Layers:
         weights = self.backbone.weights

@@ -73,7 +73,7 @@ class Planner:
     def checked(self) -> list[CheckedTask]:
         """The tasks, tried on first use so that a misspelt setting is reported without waiting."""
         if self._checked is None:
-            self._checked = check_tasks(self._tasks(), self.settings, self.library)
+            self._checked = check_tasks(self.tasks(), self.settings, self.library)
             self.notices |= {notice: None for task in self._checked for notice in task.notices}
         return self._checked
 
@@ -87,7 +87,8 @@ class Planner:
         designs = [(choice, self._designer.design(choice)) for choice in choices.values()]
         return [job for pair in designs for job in self._jobs_of(*pair, seeds, out)]
 
-    def _tasks(self) -> list[Task]:
+    def tasks(self) -> list[Task]:
+        """The chosen tasks, with the budgets and arguments that the settings give them."""
         settings, curriculum = self.settings, self.curriculum
         tasks = curriculum.pick(map(str, settings.tasks)) if settings.tasks else curriculum.tasks
         overridden = "steps_per_task" in self._overrides

@@ -4,6 +4,7 @@ import functools
 from collections.abc import Callable, Mapping
 from typing import Any, NamedTuple
 
+from repertoire.tasks import families
 from repertoire.tasks.task import Task
 
 CT_PATHS = {"A": "01011010", "B": "11010101", "C": "00100110", "D": "10011100"}
@@ -161,6 +162,25 @@ BENCHMARKS = {
         _CT_GRAPH,
     ),
     "mg16": Benchmark("MiniGrid chains of 2 to 5 rooms, 4 families", _room_chains, _ROOM_CHAIN),
+    "pendulums": Benchmark(
+        "Pendulum under 5 gravities", families.pendulums, {"steps_per_task": 7680}
+    ),
+    "hoppers": Benchmark(
+        "MuJoCo's Hopper with 5 kinds of physics", families.hoppers, {"steps_per_task": 102_400}
+    ),
+    "cheetahs": Benchmark(
+        "MuJoCo's HalfCheetah with 5 kinds of physics",
+        families.cheetahs,
+        {"steps_per_task": 76_800},
+    ),
+    "landers": Benchmark(
+        "LunarLander in 5 gravities and winds", families.landers, {"steps_per_task": 40_960}
+    ),
+    "medley": Benchmark(
+        "pendulums and poles in turn, some with reversed controls",
+        families.medley,
+        {"steps_per_task": 15_360},
+    ),
     "cw10": Benchmark(
         "Continual World: 10 Meta-World tasks, on SAC",
         lambda: _meta_world(CW10),

@@ -57,6 +57,12 @@ class Curriculum:
         """The settings of the benchmark that it extends, if any."""
         return BENCHMARKS[self.extends].settings if self.extends else None
 
+    def with_tasks(self, tasks: Iterable[Task]) -> "Curriculum":
+        """Other tasks, under the same name and settings."""
+        return Curriculum(
+            tasks, name=self.name, extends=self.extends, folder=self.folder, **self.settings
+        )
+
     def pick(self, names: Iterable[str]) -> tuple[Task, ...]:
         """The named tasks, in the order given."""
         by_name = {task.name: task for task in self.tasks}

@@ -194,7 +194,7 @@ class Lifelong:
             turn = agent.learn([collectors[b.adapter.label].collect(b) for b in behaviours])
         if len(paid := np.flatnonzero(turn.experience.rewards > 0)):
             self.record.outcome.first_reward.setdefault(self._name, before + int(paid[0]) + 1)
-        agent.take_turn(turn, self._validate)
+        agent.take_turn(turn, self._validate, self._trial)
 
     def _try_to_confirm(self, until: Until) -> None:
         agent, progress = self.agent, self.agent.progress
@@ -211,11 +211,21 @@ class Lifelong:
             agent.method.finish_task()
 
     def _validate(self, stored: AbstractStored, episodes: int) -> Episodes | None:
+        assert self._environments is not None
+        return self._play(stored, episodes, self._environments.validation_rng)
+
+    def _trial(self, stored: AbstractStored, episodes: int) -> Episodes | None:
+        return self._play(stored, episodes, stream(self.seed, "trial", self._name))
+
+    def _play(
+        self, stored: AbstractStored, episodes: int, rng: np.random.Generator
+    ) -> Episodes | None:
+        """Greedy episodes that the budget pays for. None if it cannot."""
         progress, environments = self.agent.progress, self._environments
         assert environments is not None
         left = progress.task.steps - progress.step - environments.unpaid_validation
         affordable, cap = left // episodes, self.protocol.eval_max_steps
-        seeds = [training_seed(environments.validation_rng) for _ in range(episodes)]
+        seeds = [training_seed(rng) for _ in range(episodes)]
         policy = self.agent.acting(stored, progress.task.adapter)
         played = self._validation.play(self.tasks[self.index], policy, seeds, min(affordable, cap))
         environments.unpaid_validation += int(played.lengths.sum())

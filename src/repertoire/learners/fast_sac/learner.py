@@ -21,18 +21,26 @@ from repertoire.networks.distributions import sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
 
-_STICKINESS = 0.9
-"""Of the random actions at a task's start. Independent ones cancel out, and go nowhere."""
+_ENOUGH_PAY = 8
+"""Until so many steps have had a positive reward, some lanes wander."""
+_WANDERING_STEPS = 512
+"""A lane wanders for so many steps out of every three times as many."""
+_STICKINESS = 0.98
+"""Of a wandering lane's actions. Independent ones cancel out, and go nowhere."""
 
 
 @dataclass
 class Exploring(Behaviour):
     """Samples from the policy's Gaussian, through tanh."""
 
+    wandering: np.ndarray
+    """(lanes, 1): where the action is the sign of the noise instead."""
+
     def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
-        outputs = self.outputs(inputs)
+        outputs, noise = self.outputs(inputs), self.noise[step]
         spread = np.exp(update.bounded_log_std(outputs["log_std"]))
-        return np.tanh(outputs["policy"] + spread * self.noise[step]) * self.adapter.allowed
+        sampled = np.tanh(outputs["policy"] + spread * noise)
+        return np.where(self.wandering, np.sign(noise), sampled) * self.adapter.allowed
 
 
 @dataclass
@@ -45,6 +53,8 @@ class FastSACState(Record):
     squared_rewards: float = 0.0
     """Their sum over `rewards` steps."""
     rewards: int = 0
+    paid: int = 0
+    """How many of the task's own rewards were positive."""
     targets: dict[str, Groups] = field(default_factory=dict)
     optimiser: dict[str, States] = field(default_factory=dict)
 
@@ -117,11 +127,17 @@ class FastSAC(Learner):
         return self.state.blocks * self.settings.block_steps < self.settings.random_steps
 
     def _behaviour(self, adapter: Adapter, actor: AbstractModel, steps: int) -> Behaviour:
-        rng, shape = self.state.rng, (steps, self.settings.environments, adapter.sizes.entries)
+        settings, state = self.settings, self.state
+        shape = steps, settings.environments, adapter.sizes.entries
         if self._is_starting:
-            noise = rng.uniform(-1, 1, shape).astype(np.float32)
-            return Uniform(adapter, actor, sticky(noise, _STICKINESS, rng))
-        return Exploring(adapter, actor, rng.standard_normal(shape, np.float32))
+            return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
+        noise = state.rng.standard_normal(shape, np.float32)
+        spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
+        turns = (spell + np.arange(settings.environments)[:, None]) % 3 == 2
+        wandering = turns & (state.paid < _ENOUGH_PAY)
+        if wandering.any():
+            noise = np.where(wandering, sticky(noise, _STICKINESS, state.rng), noise)
+        return Exploring(adapter, actor, noise, wandering)
 
     def _remember(self, rollout: Rollout, bonus: np.ndarray | None) -> None:
         settings, state = self.settings, self.state
@@ -129,6 +145,7 @@ class FastSAC(Learner):
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
+        state.paid += int((steps.rewards > 0).sum())
         ahead = update.look_ahead(
             rewards, steps.terminated, steps.ended, settings.discount, settings.return_steps
         )

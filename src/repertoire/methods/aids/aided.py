@@ -7,7 +7,7 @@ import numpy as np
 
 from repertoire.core.seeds import stream
 from repertoire.learners.model import Models, Replay
-from repertoire.methods.aids.guard import Validated
+from repertoire.methods.aids.guard import Validated, ValidationBudget
 from repertoire.methods.aids.novelty import Novelty
 from repertoire.methods.aids.state import AidSettings, AidState
 from repertoire.methods.base import Iteration, Method, Mixing, Retrieval, StoredTask
@@ -48,7 +48,8 @@ class Aided:
         self.method.begin_task()
         task = self.method.task
         rng = stream(self.method.setup.seed, "aids", task.name)
-        self.state = AidState(rng, Novelty.of(task.adapter, rng))
+        budget = ValidationBudget(self.settings.validation_episodes)
+        self.state = AidState(rng, Novelty.of(task.adapter, rng), validation=budget)
 
     def bonus(self, experience: Experience) -> np.ndarray | None:
         settings, state, own = self.settings, self.state, self.method.bonus(experience)
@@ -134,14 +135,16 @@ class Aided:
         if not (closing or (settings.guard and affordable and due)):
             return
         policy = method.policy()
-        if played := iteration.validate(policy, episodes):
+        trial = iteration.trial if settings.common_seeds else None
+        if played := (trial or iteration.validate)(policy, episodes):
             budget.spent += int(played.lengths.sum())
             budget.latest, budget.closed = state.payoff.since, closing
+            budget.step = iteration.step
             score = method.task.scoring(played.returns, played.successes)
             candidate = Validated(
                 policy, method.mixing(), iteration.step, played.returns, score, dict(self.models)
             )
-            state.guard.judge(candidate, may_refuse=settings.guard)
+            state.guard.judge(candidate, may_refuse=settings.guard, paired=trial is not None)
 
     def _competence(self) -> float | None:
         if not (kept := self.substitute):

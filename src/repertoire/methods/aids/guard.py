@@ -31,10 +31,14 @@ class Validated(Record):
 class ValidationBudget(Record):
     """What validation costs in this task, and what it has had."""
 
+    episodes: int = 3
+    """In each validation."""
     spent: int = 0
     """In steps."""
     latest: int = 0
     """When it last ran, in iterations since the first reward."""
+    step: int = 0
+    """Likewise, in steps."""
     closed: bool = False
     """Whether the task has had its last validation."""
     longest: int = 0
@@ -67,9 +71,13 @@ class Guard(Record):
     """Whether the latest validation fell short of `kept`."""
     trail: list[dict[str, Any]] = field(default_factory=list)
 
-    def judge(self, candidate: Validated, *, may_refuse: bool) -> None:
+    def judge(self, candidate: Validated, *, may_refuse: bool, paired: bool = False) -> None:
+        """Keep `candidate` unless it is worse. `paired` episodes had the same starts."""
         best = self.kept or candidate
-        self.regressed = may_refuse and has_regressed(candidate.returns, best.returns)
+        fell = bool(candidate.returns.mean() < best.returns.mean() - 1e-9)
+        self.regressed = may_refuse and (
+            fell if paired else has_regressed(candidate.returns, best.returns)
+        )
         self.kept = best if self.regressed else candidate
         self.note(
             candidate.step,
@@ -78,7 +86,7 @@ class Guard(Record):
             score=candidate.score,
         )
 
-    def note(self, step: int, decision: str, **details: float | None) -> None:
+    def note(self, step: int, decision: str, **details: float | str | None) -> None:
         """Add to the trail, unless that would only repeat its last entry."""
         entry = {"decision": decision, **details}
         if not self.trail or self.trail[-1] | {"step": step} != {"step": step, **entry}:

@@ -25,6 +25,8 @@ class AidSettings(Settings):
     guard: bool = True
     """Keep the best validated policy, in place of a later one that has regressed."""
     validation_episodes: Count = Field(3, le=1000)
+    common_seeds: bool = False
+    """Validate from the same starts each time, and refuse any policy that then does worse."""
     validation_share: Share = 0.05
     """Validation waits while it has had more than this share of the steps, but for the last."""
 

@@ -24,6 +24,8 @@ class MixingSettings(Settings):
 
 def require_mixable(library: Library | None) -> None:
     require_stored(library, AbstractMask)
+    if library and library.was_widened:
+        raise InputError(f"mixes every mask, and those of {library.name} differ in size.")
     if library and library.tasks and not learner_class(library.manifest.learner).traits.on_policy:
         raise InputError("mixes critics too, which a library does not keep.")
 

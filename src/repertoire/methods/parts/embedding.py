@@ -12,7 +12,7 @@ from repertoire.core import names
 from repertoire.core.errors import InputError
 from repertoire.core.ring import Ring
 from repertoire.core.settings import Count, Settings, Share
-from repertoire.library.library import Library
+from repertoire.library.library import Details, Library
 from repertoire.library.manifest import Entry
 from repertoire.methods.base import Iteration
 from repertoire.methods.parts.base import Part
@@ -71,8 +71,12 @@ class Known(NamedTuple):
 
     @classmethod
     def of(cls, library: Library, entries: Sequence[Entry]) -> "Known":
-        """Those of `entries` that were stored with an embedding."""
-        kept = [each for each in entries if library.details(each.name).embedding is not None]
+        """Those of `entries` that were stored with an embedding, since the library last widened."""
+
+        def is_comparable(details: Details) -> bool:
+            return details.embedding is not None and details.adapter.sizes == library.manifest.sizes
+
+        kept = [each for each in entries if is_comparable(library.details(each.name))]
         return cls(kept, normalise(np.array([library.details(e.name).embedding for e in kept])))
 
     def similarities(self, tracker: Tracker) -> dict[str, float]:

@@ -1,0 +1,1 @@
+"""`repertoire learn`: growing one library in place."""

@@ -1,0 +1,286 @@
+"""`audition`: let the likeliest stored policies play the new task, and start from the best."""
+
+import dataclasses
+import math
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from pydantic import Field
+
+from repertoire.core.errors import InputError, unknown
+from repertoire.core.records import Record
+from repertoire.core.settings import Count, Settings, Share
+from repertoire.learners.model import AbstractModel
+from repertoire.library.library import Library
+from repertoire.library.widening import fitted_critic, fitted_mask
+from repertoire.methods.aids.guard import Validated
+from repertoire.methods.aids.state import AidState
+from repertoire.methods.base import Iteration, Method, Retrieval, StoredTask
+from repertoire.methods.dense import DenseModel
+from repertoire.methods.masked import BlendedModel, backbone_of
+from repertoire.methods.parts.abstaining import Abstaining
+from repertoire.methods.parts.selection import Sparsemax
+from repertoire.methods.reuse import Reuse
+from repertoire.networks.masks import AbstractMask, Mask, unit
+from repertoire.networks.mlp import AbstractStored
+from repertoire.similarity.base import Transitions
+from repertoire.similarity.dynamics import Dynamics
+from repertoire.tasks.episodes import Episodes
+
+_SOLVED = 0.9
+"""A score at which the search for a better start ends."""
+_CLEARLY_USEFUL = 0.5
+"""A score from which a candidate need not be compared with an untrained policy."""
+_MOST_FOR_TRIALS = 0.15
+"""Of the budget. No further candidate plays once they have had this much."""
+_SPARSE = 0.8
+"""Rewards are sparse if more than this share of the first ones are all the same."""
+_IMPROVEMENT = 0.05
+"""Of the validated return's size."""
+_AIDS = {"common_seeds": True}
+
+
+class AuditionSettings(Settings):
+    candidates: Count = Field(3, le=100)
+    """How many stored policies may play, however many there are."""
+    parent: str | None = None
+    """Start from this task's policy, with no other candidate."""
+    patience: Share = 0.25
+    """Leave a prior that has not improved for this share of the budget; 0 for never."""
+
+
+@dataclass(frozen=True)
+class Tried(Record):
+    source: str
+    played: Episodes
+
+
+@dataclass
+class Hearing(Record):
+    """How the current task's start was chosen."""
+
+    dynamics: Dynamics | None = None
+    """Of its first iteration, which every task takes with an untrained policy."""
+    sparse: bool = False
+    chosen: Tried | None = None
+    """The winner of the trials, until they have been paid for and it takes over."""
+    parent: str | None = None
+    """The task that it started from, for as long as it has not left that start."""
+    first_return: float | None = None
+    best_return: float = -math.inf
+    improved_at: int = 0
+
+
+class Audition(Reuse):
+    """Starts each task exactly from the stored policy that plays it best, with that one's critic.
+
+    Candidates are ranked by how well their models of dynamics predict the new task's first steps,
+    after Alegre et al. 2021. If none helps, it blends as `amsc-plus` does (Nath et al. 2026) where
+    rewards are sparse, and otherwise starts afresh.
+    """
+
+    Settings = AuditionSettings
+    settings: AuditionSettings
+    selector = Abstaining(Sparsemax())
+    takes_aids = "always"
+
+    @classmethod
+    def reference(cls, learner: str) -> str:
+        return "audition-scratch"
+
+    @classmethod
+    def defaults(cls, benchmark: dict[str, Any]) -> dict[str, Any]:
+        return benchmark | _AIDS
+
+    @classmethod
+    def check(cls, settings: Any, tasks: list[str], library: Library | None) -> None:
+        # It can use masks that were stored without embeddings.
+        cls.form.check(settings, tasks, library)
+        if library and "embedding" in library.manifest.shared:
+            cls.embedder.check(settings, tasks, library)
+        known = [*(library.tasks if library else []), *tasks[:-1]]
+        if settings.parent is not None and settings.parent not in known:
+            raise InputError(f"has no parent. {unknown('task', settings.parent, known)}")
+
+    def begin_task(self) -> None:
+        super().begin_task()
+        self.hearing = Hearing()
+
+    def after_iteration(self, iteration: Iteration) -> Retrieval | None:
+        hearing, aids, steps = self.hearing, iteration.aids, iteration.experience
+        assert aids is not None
+        if hearing.first_return is None and steps.ended.any():
+            hearing.first_return = float(steps.returns[steps.ended].mean())
+        if hearing.chosen:
+            self.track(iteration, rarely=True)
+            return self._take_over(hearing.chosen, iteration, aids)
+        if hearing.dynamics is None:
+            self._hold_trials(iteration, aids)
+        if hearing.parent and self._is_held_back(iteration, aids):
+            return self._leave_parent(iteration, aids)
+        if hearing.sparse and not (hearing.parent or hearing.chosen):
+            return super().after_iteration(iteration)
+        self.track(iteration, rarely=True)
+        return None
+
+    def restart(self) -> None:
+        super().restart()
+        self.hearing.parent = None
+
+    def store(self) -> StoredTask:
+        stored, hearing = super().store(), self.hearing
+        critics = {role: model.stored() for role, model in self.models.items() if role != "actor"}
+        extras: dict[str, object] = {"dynamics": hearing.dynamics, "critics": critics}
+        notes = stored.notes | {"first_return": hearing.first_return}
+        return dataclasses.replace(
+            stored, notes=notes, extras={k: v for k, v in extras.items() if v}
+        )
+
+    def _hold_trials(self, iteration: Iteration, aids: AidState) -> None:
+        hearing, steps, named = self.hearing, self._transitions(iteration), self.settings.parent
+        hearing.dynamics = Dynamics.fit(steps)
+        hearing.sparse = bool(np.mean(steps.rewards == np.median(steps.rewards)) > _SPARSE)
+        is_named = named in self.setup.library.tasks
+        tried: list[Tried] = []
+        for source in [named] if named and is_named else self._short_list(steps):
+            if (played := self._play(source, self._mask_of(source), iteration, aids)) is None:
+                break
+            tried.append(Tried(source, played))
+            too_dear = aids.validation.spent > _MOST_FOR_TRIALS * self.task.steps
+            if too_dear or (self._score(played) or 0) >= _SOLVED:
+                break
+        best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
+        if best and (is_named or self._helps(best.played, iteration, aids)):
+            hearing.chosen = best
+        elif best:
+            aids.guard.note(iteration.step, "no candidate helps")
+
+    def _short_list(self, steps: Transitions) -> list[str]:
+        """The likeliest first. Those with no model, or other spaces, follow from the latest."""
+        library = self.setup.library
+
+        def likelihood(task: str) -> float:
+            dynamics: Dynamics | None = library.extra(task, "dynamics")
+            return dynamics.log_likelihood(steps) if dynamics else -math.inf
+
+        return sorted(library.tasks, key=likelihood)[::-1][: self.settings.candidates]
+
+    def _play(
+        self, source: str | None, policy: AbstractStored, iteration: Iteration, aids: AidState
+    ) -> Episodes | None:
+        if played := (iteration.trial or iteration.validate)(policy, aids.validation.episodes):
+            aids.validation.spent += int(played.lengths.sum())
+            outcome = {"mean_return": float(played.returns.mean()), "score": self._score(played)}
+            aids.guard.note(iteration.step, "tried", source=source, **outcome)
+        return played
+
+    def _helps(self, played: Episodes, iteration: Iteration, aids: AidState) -> bool:
+        score = self._score(played)
+        if score is not None and not 0 < score < _CLEARLY_USEFUL:
+            return score > 0
+        untrained = self._play(None, self.policy(), iteration, aids)
+        return untrained is not None and bool((played.returns > untrained.returns).all())
+
+    def _take_over(self, chosen: Tried, iteration: Iteration, aids: AidState) -> Retrieval:
+        hearing, source, played = self.hearing, chosen.source, chosen.played
+        self.restart()
+        self.models = {"actor": self._copy_of(source), **self._critics_of(source)}
+        iteration.reset_optimiser([group for m in self.models.values() for group in m.trainable])
+        hearing.chosen, hearing.parent, hearing.improved_at = None, source, iteration.step
+        hearing.first_return = hearing.best_return = float(played.returns.mean())
+        aids.guard.note(iteration.step, "started from", source=source)
+        # The guard has this to beat, so nothing that validates lower is stored.
+        start = Validated(
+            self.policy(),
+            self.mixing(),
+            iteration.step,
+            played.returns,
+            self._score(played),
+            dict(self.models),
+        )
+        aids.guard.judge(start, may_refuse=True, paired=iteration.trial is not None)
+        return Retrieval([source], np.array([None]), np.ones(1))
+
+    def _is_held_back(self, iteration: Iteration, aids: AidState) -> bool:
+        hearing, kept, budget = self.hearing, aids.guard.kept, self.task.steps
+        assert kept is not None
+        assert hearing.parent is not None
+        reached = float(kept.returns.mean())
+        if reached > hearing.best_return + _IMPROVEMENT * abs(hearing.best_return):
+            hearing.best_return, hearing.improved_at = reached, iteration.step
+        if kept.score is None:
+            at_home = self.setup.library.entry(hearing.parent).mean_return
+            solved = reached >= at_home - (1 - _SOLVED) * abs(at_home)
+        else:
+            solved = kept.score >= _SOLVED
+        # Only a validation can show that it has not improved.
+        waited = aids.validation.step - hearing.improved_at
+        stuck = 0 < self.settings.patience * budget <= waited
+        return stuck and not solved and iteration.step <= budget / 2
+
+    def _leave_parent(self, iteration: Iteration, aids: AidState) -> Retrieval:
+        parent = self.hearing.parent
+        assert parent is not None
+        aids.guard.note(iteration.step, "left", source=parent)
+        self.restart()
+        self.models |= {role: self.new_critic(role) for role in self.models if role != "actor"}
+        iteration.reset_optimiser([group for m in self.models.values() for group in m.trainable])
+        self.hearing.sparse = False
+        return Retrieval([parent], np.array([None]), np.zeros(1))
+
+    def _mask_of(self, source: str) -> Mask:
+        library = self.setup.library
+        mask, sizes = library.stored(source), library.details(source).adapter.sizes
+        assert isinstance(mask, AbstractMask)
+        return fitted_mask(mask, sizes, self.task.adapter.sizes, backbone_of(self.setup))
+
+    def _copy_of(self, source: str) -> AbstractModel:
+        """The same gates, from scores of a new mask's size, so that they are as free to change."""
+        mask, new = self._mask_of(source), self.models["actor"]
+        sizes = {name: np.linalg.norm(layer) for name, layer in new.trainable["scores"].items()}
+        scores = {name: unit(mask.scores[name]) * size for name, size in sizes.items()}
+        return new.with_trainable({"scores": scores, "norm": mask.norm})
+
+    def _critics_of(self, source: str) -> dict[str, AbstractModel]:
+        library, critics = self.setup.library, dict(self.models)
+        sizes = library.details(source).adapter.sizes
+        for role, critic in (library.extra(source, "critics") or {}).items():
+            critics[role] = DenseModel.of(fitted_critic(critic, sizes, self.task.adapter.sizes))
+        del critics["actor"]
+        return critics
+
+    def _transitions(self, iteration: Iteration) -> Transitions:
+        steps, adapter = iteration.experience, self.task.adapter
+        actions = np.concatenate(steps.actions)[:, : adapter.actions.entries]
+        if adapter.actions.discrete:
+            choices = enumerate(adapter.actions.choices)
+            actions = np.column_stack(
+                [np.eye(count)[actions[:, entry]] for entry, count in choices]
+            )
+        return Transitions(
+            np.concatenate(steps.features),
+            np.clip(actions, -1, 1),
+            steps.rewards.ravel(),
+            np.concatenate(steps.next_features),
+        )
+
+    def _score(self, played: Episodes) -> float | None:
+        return self.task.scoring(played.returns, played.successes)
+
+
+class AuditionScratch(Method):
+    """A new mask for each task (Nath et al. 2026), with all of `audition`'s aids: its reference."""
+
+    takes_aids = "always"
+
+    @classmethod
+    def reference(cls, learner: str) -> str:
+        return "audition-scratch"
+
+    @classmethod
+    def defaults(cls, benchmark: dict[str, Any]) -> dict[str, Any]:
+        return benchmark | _AIDS
+
+    def new_actor(self) -> AbstractModel:
+        return BlendedModel.new(self.setup, self.rng)
