@@ -164,7 +164,10 @@ class AgentCore:
         if (retrieval := self.progress.retrieval) is None:
             return
         rows = [row for row in zip(*retrieval, strict=True) if whole or row[2] > 0]
-        similarities = {source: _plain(similarity) for source, similarity, _ in rows}
+        similarities = {
+            source: None if similarity is None or np.isnan(similarity) else _plain(similarity)
+            for source, similarity, _ in rows
+        }
         weights = {source: _plain(weight) for source, _, weight in rows}
         self.emit(RetrievalEvent, similarities=similarities, weights=weights)
 

@@ -60,6 +60,10 @@ def first_positive(steps: Sequence[int], curve: Curve) -> int | None:
     return next((step for step, score in zip(steps, curve, strict=True) if score > 0), None)
 
 
+def first_reaching(steps: Sequence[int], curve: Curve, score: float) -> int | None:
+    return next((step for step, value in zip(steps, curve, strict=True) if value >= score), None)
+
+
 def mean_wait(waits: Sequence[int | None], budgets: Sequence[int]) -> float:
     """Mean steps to an event over all tasks but the first. One that never came costs the budget."""
     pairs = zip(waits[1:], budgets[1:], strict=True)

@@ -1,6 +1,6 @@
 """The shape of `summary.json`, which docs/report.md describes. An undefined value is None."""
 
-from typing import Literal, TypedDict, get_args
+from typing import Literal, NotRequired, TypedDict, get_args
 
 Metric = Literal[
     "auc",
@@ -12,6 +12,7 @@ Metric = Literal[
     "early_auc",
     "steps_to_first_reward",
     "steps_to_first_positive_evaluation",
+    "steps_to_reference",
     "seconds",
     "stored_bytes_per_task",
 ]
@@ -30,6 +31,11 @@ class TaskEntry(TypedDict):
     auc: BySeed
     final: BySeed
     final_return: BySeed
+    steps: NotRequired[BySeed]
+    """With `until`, the steps that it took."""
+    seconds: NotRequired[BySeed]
+    best_prior: NotRequired[BySeed]
+    """For a method that holds trials, the score of its best candidate, untrained."""
 
 
 class MethodEntry(TypedDict):
@@ -47,6 +53,7 @@ class MethodEntry(TypedDict):
     early_auc: Estimate
     steps_to_first_reward: Estimate
     steps_to_first_positive_evaluation: Estimate
+    steps_to_reference: Estimate
     seconds: Estimate
     stored_bytes_per_task: Estimate
     fwt_tasks_left_out: dict[str, int | None]

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from repertoire.analysis import metrics
 from repertoire.analysis.cautions import cautions
-from repertoire.analysis.results import MethodRuns, Results, Run
+from repertoire.analysis.results import MethodRuns, Results, Run, TaskResult
 from repertoire.analysis.schema import (
     Comparisons,
     Estimate,
@@ -29,6 +29,7 @@ COMPARED: tuple[Metric, ...] = (
     "early_auc",
     "steps_to_first_reward",
     "steps_to_first_positive_evaluation",
+    "steps_to_reference",
 )
 
 
@@ -78,7 +79,10 @@ def _defined(value: float) -> float | None:
 def _entry(results: Results, method: MethodRuns) -> MethodEntry:
     runs = {str(run.record.seed): run for run in method.finished}
     transfers = {seed: _transfer(run, results.reference(run)) for seed, run in runs.items()}
-    measures = {seed: _measure(run, fwt=transfers[seed][0]) for seed, run in runs.items()}
+    measures = {
+        seed: _measure(run, results.reference(run), transfers[seed][0])
+        for seed, run in runs.items()
+    }
     per_task = {
         task.name: TaskEntry(auc={}, final={}, final_return={}) for task in method.runs[0].tasks
     }
@@ -87,6 +91,7 @@ def _entry(results: Results, method: MethodRuns) -> MethodEntry:
             per_task[task.name]["auc"][seed] = _defined(metrics.mean(task.curve))
             per_task[task.name]["final"][seed] = _defined(task.final)
             per_task[task.name]["final_return"][seed] = _defined(task.final_return)
+            _add_details(per_task[task.name], seed, run, task, results)
 
     def over_seeds(metric: Metric) -> Estimate:
         return estimate({seed: _defined(values[metric]) for seed, values in measures.items()})
@@ -105,6 +110,7 @@ def _entry(results: Results, method: MethodRuns) -> MethodEntry:
         early_auc=over_seeds("early_auc"),
         steps_to_first_reward=over_seeds("steps_to_first_reward"),
         steps_to_first_positive_evaluation=over_seeds("steps_to_first_positive_evaluation"),
+        steps_to_reference=over_seeds("steps_to_reference"),
         seconds=over_seeds("seconds"),
         stored_bytes_per_task=over_seeds("stored_bytes_per_task"),
         fwt_tasks_left_out={seed: left_out for seed, (_, left_out) in transfers.items()},
@@ -118,7 +124,30 @@ def _transfer(run: Run, reference: Run | None) -> tuple[float, int | None]:
     return metrics.forward_transfer(run.curves, reference.curves)
 
 
-def _measure(run: Run, fwt: float) -> dict[Metric, float]:
+def _add_details(entry: TaskEntry, seed: str, run: Run, task: TaskResult, results: Results) -> None:
+    """What only some runs have."""
+    outcome = run.record.outcome
+    if run.record.protocol.until:
+        entry.setdefault("steps", {})[seed] = outcome.task_steps.get(task.name, task.budget)
+        entry.setdefault("seconds", {})[seed] = outcome.task_seconds.get(task.name)
+    if outcome.best_prior:
+        score, bounds = outcome.best_prior_score.get(task.name), results.rescaled.get(task.name)
+        if bounds and task.name in outcome.best_prior:
+            score = metrics.rescale(outcome.best_prior[task.name], *bounds)
+        entry.setdefault("best_prior", {})[seed] = score
+
+
+def _steps_to_reference(run: Run, reference: Run | None) -> float:
+    if reference is None or not reference.finished or not all(reference.curves):
+        return math.nan
+    waits = [
+        metrics.first_reaching(task.steps, task.curve, theirs[-1])
+        for task, theirs in zip(run.tasks, reference.curves, strict=True)
+    ]
+    return metrics.mean_wait(waits, [task.budget for task in run.tasks])
+
+
+def _measure(run: Run, reference: Run | None, fwt: float) -> dict[Metric, float]:
     """One finished run's values, NaN where undefined."""
     outcome = run.record.outcome
     finals = [task.final for task in run.tasks]
@@ -137,6 +166,7 @@ def _measure(run: Run, fwt: float) -> dict[Metric, float]:
         "steps_to_first_positive_evaluation": (
             metrics.mean_wait(positives, budgets) if all(run.curves) else math.nan
         ),
+        "steps_to_reference": _steps_to_reference(run, reference),
         "seconds": outcome.seconds,
         "stored_bytes_per_task": outcome.stored_bytes / len(run.tasks),
     }

@@ -17,6 +17,8 @@ from repertoire.runs.folder import RunFolder
 from repertoire.training.job import Job
 from repertoire.training.start import erase, refuse_unaccounted
 
+_APPENDED = " To add tasks to a library without retraining, use `repertoire learn`."
+
 
 def state_of(job: Job, redo: Collection[str]) -> str:
     if not job.folder.started:
@@ -44,14 +46,20 @@ def refuse_changes(jobs: Sequence[Job], redo: Collection[str]) -> None:
                 continue
             if changes := changes_to_training(folder.record(), planned.get(folder, job)):
                 more = f" and {len(changes) - 5} more" if len(changes) > 5 else ""
+                appended = _has_more_tasks(job, folder)
                 raise InputError(
                     f"{folder.path} was trained differently. Changed: {'; '.join(changes[:5])}"
                     f"{more}. Use another --out, or retrain all its seeds with "
-                    f"--redo {shlex.quote(label)}."
+                    f"--redo {shlex.quote(label)}.{_APPENDED * appended}"
                 )
     for job in jobs:
         if state_of(job, redo) in ("new", "resume"):
             refuse_unaccounted(job)
+
+
+def _has_more_tasks(job: Job, folder: RunFolder) -> bool:
+    asked, saved = ({task.name for task in r.protocol.tasks} for r in (job.record, folder.record()))
+    return asked > saved
 
 
 def lost_libraries(jobs: Sequence[Job], redo: Collection[str]) -> Iterator[str]:

@@ -26,7 +26,8 @@ PPO_PRESETS: dict[str, dict[str, Any]] = {
         "environments": 8,
         "rollout": 64,
         "minibatch": 128,
-        "learning_rate": 6e-4,
+        "learning_rate": 1e-3,
+        "scale_bonus": True,
     },
 }
 

@@ -83,6 +83,8 @@ class PPOSettings(LearnerSettings):
     began that way."""
     scale_rewards: bool = True
     """Divide rewards by the root mean square of the task's discounted return."""
+    scale_bonus: bool = False
+    """Add a method's bonus before that scaling, so that it keeps its size beside the rewards."""
     bootstrap_truncation: bool = True
     """If false, a time limit counts as a terminal state."""
 

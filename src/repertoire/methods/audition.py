@@ -38,6 +38,7 @@ _SPARSE = 0.8
 """Rewards are sparse if more than this share of the first ones are all the same."""
 _IMPROVEMENT = 0.05
 """Of the validated return's size."""
+_NO_SIMILARITY = np.full(1, np.nan)
 _AIDS = {"common_seeds": True}
 
 
@@ -65,6 +66,7 @@ class Hearing(Record):
     sparse: bool = False
     chosen: Tried | None = None
     """The winner of the trials, until they have been paid for and it takes over."""
+    best_candidate: str | None = None
     parent: str | None = None
     """The task that it started from, for as long as it has not left that start."""
     first_return: float | None = None
@@ -132,7 +134,10 @@ class Audition(Reuse):
         stored, hearing = super().store(), self.hearing
         critics = {role: model.stored() for role, model in self.models.items() if role != "actor"}
         extras: dict[str, object] = {"dynamics": hearing.dynamics, "critics": critics}
-        notes = stored.notes | {"first_return": hearing.first_return}
+        notes = stored.notes | {
+            "first_return": hearing.first_return,
+            "best_candidate": hearing.best_candidate,
+        }
         return dataclasses.replace(
             stored, notes=notes, extras={k: v for k, v in extras.items() if v}
         )
@@ -151,6 +156,7 @@ class Audition(Reuse):
             if too_dear or (self._score(played) or 0) >= _SOLVED:
                 break
         best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
+        hearing.best_candidate = best.source if best else None
         if best and (is_named or self._helps(best.played, iteration, aids)):
             hearing.chosen = best
         elif best:
@@ -200,7 +206,7 @@ class Audition(Reuse):
             dict(self.models),
         )
         aids.guard.judge(start, may_refuse=True, paired=iteration.trial is not None)
-        return Retrieval([source], np.array([None]), np.ones(1))
+        return Retrieval([source], _NO_SIMILARITY, np.ones(1))
 
     def _is_held_back(self, iteration: Iteration, aids: AidState) -> bool:
         hearing, kept, budget = self.hearing, aids.guard.kept, self.task.steps
@@ -227,7 +233,7 @@ class Audition(Reuse):
         self.models |= {role: self.new_critic(role) for role in self.models if role != "actor"}
         iteration.reset_optimiser([group for m in self.models.values() for group in m.trainable])
         self.hearing.sparse = False
-        return Retrieval([parent], np.array([None]), np.zeros(1))
+        return Retrieval([parent], _NO_SIMILARITY, np.zeros(1))
 
     def _mask_of(self, source: str) -> Mask:
         library = self.setup.library

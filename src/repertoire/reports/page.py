@@ -105,5 +105,11 @@ def render(table: Table, chapters: Sequence[Chapter]) -> str:
         cost=COST,
         task_returns=RETURN,
         task_scores=(Column("auc", "AUC"), Column("final", "Final score")),
+        task_details={
+            "best_prior": ("Best prior, untrained", ".3f"),
+            "steps": ("Steps taken", ",.0f"),
+            "seconds": ("Seconds", ",.1f"),
+        },
+        column=Column,
         most_curves=curves.MOST_CURVES_ABREAST,
     )

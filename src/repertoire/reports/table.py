@@ -46,6 +46,7 @@ EARLY = (
     Column("early_auc", "Early AUC"),
     Column("steps_to_first_reward", "Steps to first reward", ",.0f", -1),
     Column("steps_to_first_positive_evaluation", "Steps to first positive score", ",.0f", -1),
+    Column("steps_to_reference", "Steps to the reference's final score", ",.0f", -1),
 )
 COST = (
     Column("seconds", "Seconds per run", ",.1f", 0),

@@ -67,6 +67,9 @@ class Outcome(BaseModel):
     """Time spent on each finished task."""
     task_steps: dict[str, int] = {}
     """Steps that a task took, if `until` ended it before its budget did."""
+    best_prior: dict[str, float] = {}
+    """The return on a task's evaluation episodes of the best candidate that it tried, untrained."""
+    best_prior_score: dict[str, float | None] = {}
     first_reward: dict[str, int] = {}
     """Steps into each task at its first positive training reward; absent if none came."""
     stored_bytes: int = 0

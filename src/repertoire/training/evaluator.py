@@ -46,6 +46,15 @@ class Evaluator:
             policy = revised.get(name) or library.stored(name)
             self._report(name, self._play(number, policy, library.details(name)))
 
+    def best_prior(self) -> Outcome | None:
+        """How the task that was just stored goes with its best candidate's policy, untrained."""
+        library, task = self._agent.library, self._agent.progress.task
+        source = library.entry(task.name).notes.get("best_candidate")
+        if source is None or library.details(source).adapter.sizes != task.adapter.sizes:
+            return None
+        details = Details(task.adapter, task.scoring, None)
+        return self._play(task.index, library.stored(source), details)
+
     def trial(self, number: int) -> Trial:
         job = self._job
         return Trial(

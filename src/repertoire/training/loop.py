@@ -246,6 +246,9 @@ class Lifelong:
         earlier = [task.name for task in self.tasks[: self.index]]
         trial = self._evaluator.trial(self.index)
         self.agent.store(earlier, trial, outcome.score, outcome.mean_return)
+        if prior := self._evaluator.best_prior():
+            self.record.outcome.best_prior[self._name] = prior.mean_return
+            self.record.outcome.best_prior_score[self._name] = prior.score
         if self.protocol.eval_earlier != "run_end" or self.index == len(self.tasks) - 1:
             self._evaluator.earlier(stored=True)
         self._count_time()

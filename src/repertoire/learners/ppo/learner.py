@@ -112,10 +112,13 @@ class PPO(Learner):
         settings, behaviour, experience = self.settings, rollout.behaviour, rollout.experience
         assert isinstance(behaviour, Sampling)
         rewards, ended = experience.rewards, experience.ended
+        bonus = trainee.bonus(experience)
+        if bonus is not None and settings.scale_bonus:
+            rewards, bonus = rewards + bonus, None
         if settings.scale_rewards:
             place = [adapter.label for adapter in self.active].index(behaviour.adapter.label)
             rewards = self.state.reward_scales[place](rewards, ended, settings.discount)
-        if (bonus := trainee.bonus(experience)) is not None:
+        if bonus is not None:
             rewards = rewards + bonus
         estimated = estimates(behaviour, experience, rollout.tabulated)
         rows = ppo_update.rows_of(
