@@ -97,7 +97,7 @@ class KeepsJaxState(Plain):
 
     def bonus(self, experience):
         self.key, key = jax.random.split(self.key)
-        inputs = experience.features[0, 0] + jax.random.normal(key, (3,))
+        inputs = experience.features[0, 0, :3] + jax.random.normal(key, (3,))
         error, gradients = eqx.filter_value_and_grad(lambda p: p(inputs)[0] ** 2)(self.predictor)
         updates, self.moments = self.optimiser.update(gradients, self.moments)
         self.predictor = eqx.apply_updates(self.predictor, updates)

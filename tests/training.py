@@ -22,6 +22,12 @@ SMALL_SAC = {
     "learner": {"name": "sac", "hidden": [32, 32], "iteration_steps": 64, "batch": 32}
     | {"block_steps": 32, "block_updates": 32, "random_steps": 32, "update_after": 32},
 }
+SMALL_FAST = {
+    **SMALL,
+    "steps_per_task": 640,
+    "learner": {"name": "fast-sac", "hidden": [32, 32], "critic_width": 32, "batch": 32}
+    | {"iteration_steps": 64, "block_steps": 32, "random_steps": 64},
+}
 
 
 def cues(count=3, continuous=False):

@@ -17,14 +17,14 @@ from repertoire.library.export import to_onnx
 from repertoire.library.library import Library
 from repertoire.planning.plan import Planner
 from repertoire.tasks.curriculum import Curriculum
-from repertoire.tasks.probes import Cue
+from repertoire.tasks.probes import Cue, Lamps
 from repertoire.tasks.task import Task
 from repertoire.training.job import Job
 from repertoire.training.loop import Lifelong
 
 LEAST_SCORE = 0.8
 _STEPS = 1024
-_OBSERVATIONS = np.random.default_rng(0).random((64, 3), np.float32)
+_OBSERVATIONS = np.random.default_rng(0).random((64, 7), np.float32)
 
 
 def check_contract(
@@ -32,17 +32,12 @@ def check_contract(
 ) -> Iterator[str]:
     """Yield each promise that the method keeps, and raise a `TrainingError` at one it breaks."""
     cls = learner_class(learner)
+    kind = {"continuous": not cls.traits.discrete}
     tasks = [
-        Task(
-            Cue,
-            name=name,
-            kwargs={"continuous": not cls.traits.discrete, "flipped": flip},
-            score=(0, 1),
-        )
-        for name, flip in (("first", False), ("second", True))
+        Task(Cue, name="first", kwargs=kind | {"flipped": False}, score=(0, 1), steps=_STEPS),
+        Task(Lamps, name="second", kwargs=kind, score=(0, 1), steps=2 * _STEPS),
     ]
     small = {
-        "steps_per_task": _STEPS,
         "eval_every": 512,
         "observation_scale": 1,
         "learner": {"name": learner, "hidden": [32, 32], "discount": 0.5, **cls.contract_settings},
@@ -59,8 +54,8 @@ def check_contract(
         for task, promise in ("first", "learns a probe task"), ("second", "learns a second task"):
             yield _require(scores[task] >= LEAST_SCORE, promise, f"it scored {scores[task]:.2f}")
 
-        # Stopped inside the first task, at the boundary, and late in the second task.
-        iterations = whole.steps // 2 // whole.design.learner_settings.iteration_steps
+        # Stopped inside the first task, at the boundary, and in the second task.
+        iterations = _STEPS // whole.design.learner_settings.iteration_steps
         _train(broken, iterations // 3)
         _train(broken, iterations - iterations // 3)
         early = _outputs(Library.open(broken.folder.library))
@@ -107,7 +102,7 @@ def _files(job: Job) -> dict[str, bytes]:
 
 def _outputs(library: Library) -> np.ndarray:
     policy = library.policy("first")
-    return policy.network(policy.adapter.inputs(_OBSERVATIONS))["policy"]
+    return policy.network(policy.adapter.inputs(_OBSERVATIONS[:, :3]))["policy"]
 
 
 def _exports(library: Library) -> bool:

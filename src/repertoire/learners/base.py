@@ -78,7 +78,7 @@ class Learner(abc.ABC):
     columns: ClassVar[tuple[str, ...]] = ()
     """The statistics that go into `training.csv`."""
     contract_settings: ClassVar[Mapping[str, object]] = {}
-    """Settings under which it learns the contract's tiny tasks in 1,024 steps each."""
+    """Settings under which it learns the contract's tiny tasks in about a thousand steps."""
 
     state: Any = None
     """All that changes, as a `Record`; None before the first task. Checkpoints keep it."""

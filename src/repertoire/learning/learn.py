@@ -99,7 +99,12 @@ def learn(
         def plan(tasks: list[Task], source: Path | None, out: Path) -> tuple[Job, list[str]]:
             chosen = loaded.with_tasks(tasks)
             own = {"method.parent": parent} if source and parent else {}
-            planner = Planner(chosen, _PRESET, merge(given, own, {"tasks": None}), source)
+            planner = Planner(
+                chosen,
+                _PRESET,
+                merge(shelf.embedding_settings(), given, own, {"tasks": None}),
+                source,
+            )
             (job,) = planner.jobs(_METHOD, seed, out, reference=False)
             return job, list(planner.notices)
 

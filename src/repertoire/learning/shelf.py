@@ -5,6 +5,7 @@ import json
 from collections.abc import Iterator
 from pathlib import Path
 
+from repertoire.core.catalogue import EMBEDDINGS
 from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.files import remove_if_empty
@@ -49,6 +50,15 @@ class Shelf:
     def tasks(self) -> list[str]:
         return self.library.tasks if self.library else []
 
+    def embedding_settings(self) -> dict[str, object]:
+        """Those that the library was made with. It never decides which code is imported."""
+        if self.library is None or "embedding" not in self.library.manifest.shared:
+            return {}
+        own = dict(self.library.get_shared("embedding")["signature"])
+        if (name := own.pop("embedding")) not in EMBEDDINGS:
+            return {}
+        return {"method": {"embedding": name, "embedding_settings": own}}
+
     def require(self, name: str) -> str:
         if name not in self.tasks:
             raise InputError(f"{self.path} has no task {name!r} yet. Learn it without --more.")
@@ -83,8 +93,10 @@ class Shelf:
         sizes = job.tasks[0].adapter.sizes
         if self.library is None or not self.tasks:
             self.library = Library(self.path, job.design.new_manifest(sizes))
-        elif bool(sizes.choices) == bool(self.library.manifest.sizes.choices):
-            widen(self.library, sizes, stream(job.record.seed, "widening", len(self.tasks)))
+        else:
+            job.design.check_tasks([each.task.name for each in job.tasks], self.library)
+            if bool(sizes.choices) == bool(self.library.manifest.sizes.choices):
+                widen(self.library, sizes, stream(job.record.seed, "widening", len(self.tasks)))
         self.library.save()
 
     def run_folder(self, name: str) -> Path:

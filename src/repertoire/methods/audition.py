@@ -14,7 +14,7 @@ from repertoire.core.settings import Count, Settings, Share
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
 from repertoire.library.widening import fitted_critic, fitted_mask
-from repertoire.methods.aids.guard import Validated
+from repertoire.methods.aids.guard import Validated, has_regressed
 from repertoire.methods.aids.state import AidState
 from repertoire.methods.base import Iteration, Method, Retrieval, StoredTask
 from repertoire.methods.dense import DenseModel
@@ -25,7 +25,7 @@ from repertoire.methods.reuse import Reuse
 from repertoire.networks.masks import AbstractMask, Mask, unit
 from repertoire.networks.mlp import AbstractStored
 from repertoire.similarity.base import Transitions
-from repertoire.similarity.dynamics import Dynamics
+from repertoire.similarity.dynamics import Dynamics, misfits
 from repertoire.tasks.episodes import Episodes
 
 _SOLVED = 0.9
@@ -39,7 +39,7 @@ _SPARSE = 0.8
 _IMPROVEMENT = 0.05
 """Of the validated return's size."""
 _NO_SIMILARITY = np.full(1, np.nan)
-_AIDS = {"common_seeds": True}
+_AIDS = {"common_seeds": True, "validation_share": 0.1}
 
 
 class AuditionSettings(Settings):
@@ -163,14 +163,11 @@ class Audition(Reuse):
             aids.guard.note(iteration.step, "no candidate helps")
 
     def _short_list(self, steps: Transitions) -> list[str]:
-        """The likeliest first. Those with no model, or other spaces, follow from the latest."""
+        """The best fit first. Those with no model, or other spaces, follow from the latest."""
         library = self.setup.library
-
-        def likelihood(task: str) -> float:
-            dynamics: Dynamics | None = library.extra(task, "dynamics")
-            return dynamics.log_likelihood(steps) if dynamics else -math.inf
-
-        return sorted(library.tasks, key=likelihood)[::-1][: self.settings.candidates]
+        tasks = library.tasks[::-1]
+        found = misfits((library.extra(task, "dynamics") for task in tasks), steps)
+        return [tasks[n] for n in np.argsort(found, kind="stable")[: self.settings.candidates]]
 
     def _play(
         self, source: str | None, policy: AbstractStored, iteration: Iteration, aids: AidState
@@ -182,7 +179,12 @@ class Audition(Reuse):
         return played
 
     def _helps(self, played: Episodes, iteration: Iteration, aids: AidState) -> bool:
-        score = self._score(played)
+        """Whether a candidate does better than no training at all."""
+        score, steps = self._score(played), iteration.experience
+        if steps.ended.sum() >= len(played.returns):
+            # The first iteration's episodes show that for nothing.
+            solved = (score or 0) >= _SOLVED
+            return solved or has_regressed(steps.returns[steps.ended], played.returns)
         if score is not None and not 0 < score < _CLEARLY_USEFUL:
             return score > 0
         untrained = self._play(None, self.policy(), iteration, aids)

@@ -5,6 +5,7 @@ physics (as in Alegre et al. 2021).
 """
 
 import math
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -15,8 +16,8 @@ from repertoire.similarity.base import Transitions
 _MOST_FEATURES = 64
 """Wider states are projected to half as many random directions."""
 _RIDGE = 1e-6
-_LEAST_ERROR = 1e-3
-"""In deviations of the predicted value, so that an exact fit does not drown all the others."""
+_MOST_WEIGHT = 3
+"""A value counts by how many factors of e a fit takes off its spread, up to this many."""
 
 
 @dataclass(frozen=True)
@@ -28,8 +29,6 @@ class Dynamics(Record):
     centre: np.ndarray
     weights: np.ndarray
     offset: np.ndarray
-    errors: np.ndarray
-    """The mean absolute error of each predicted value."""
 
     @classmethod
     def fit(cls, steps: Transitions) -> "Dynamics":
@@ -39,17 +38,30 @@ class Dynamics(Record):
         scaled = (causes - centre) / spread
         gram = scaled.T @ scaled + _RIDGE * len(scaled) * np.eye(len(centre))
         weights = np.linalg.solve(gram, scaled.T @ (effects - offset)) / spread[:, None]
-        errors = np.abs(effects - offset - (causes - centre) @ weights).mean(axis=0)
-        least = _LEAST_ERROR * np.where((deviation := effects.std(axis=0)) > 0, deviation, 1)
-        return cls(_widths(steps), centre, weights, offset, np.maximum(errors, least))
+        return cls(_widths(steps), centre, weights, offset)
 
-    def log_likelihood(self, steps: Transitions) -> float:
-        """The mean over `steps`, with Laplace errors; −∞ if they have other spaces."""
-        if _widths(steps) != self.widths:
-            return -math.inf
-        causes, effects = _causes_and_effects(steps)
-        errors = np.abs(effects - self.offset - (causes - self.centre) @ self.weights)
-        return -float((errors.mean(axis=0) / self.errors + np.log(2 * self.errors)).sum())
+    def errors(self, causes: np.ndarray, effects: np.ndarray) -> np.ndarray:
+        """The mean absolute error of each predicted value."""
+        return np.abs(effects - self.offset - (causes - self.centre) @ self.weights).mean(axis=0)
+
+
+def misfits(models: Iterable[Dynamics | None], steps: Transitions) -> list[float]:
+    """How much worse each model predicts `steps` than their own fit; ∞ if it reads other spaces.
+
+    Values that no linear model predicts well say more about where the steps were than about the
+    physics, so they count for little.
+    """
+    causes, effects = _causes_and_effects(steps)
+    spread = np.abs(effects - effects.mean(axis=0)).mean(axis=0)
+    least = np.where(spread > 0, spread, 1) / 1000
+    own = Dynamics.fit(steps).errors(causes, effects) + least
+    weights = np.log(np.clip(spread / own, 1, math.exp(_MOST_WEIGHT)))
+    return [
+        float(weights @ np.log((model.errors(causes, effects) + least) / own))
+        if model and model.widths == _widths(steps)
+        else math.inf
+        for model in models
+    ]
 
 
 def _widths(steps: Transitions) -> tuple[int, int]:

@@ -30,3 +30,20 @@ class Cue(gym.Env[np.ndarray, Any]):
     def _show(self) -> np.ndarray:
         self._cue = bool(self.np_random.integers(2))
         return np.array([self._cue, not self._cue, self._flipped], np.float32)
+
+
+class Lamps(Cue):
+    """One of four lamps is lit, and the action should say whether its number is odd.
+
+    They are features that `Cue` lacks, so a network that has learned `Cue` must learn more, and
+    need forget nothing.
+    """
+
+    def __init__(self, continuous: bool) -> None:
+        super().__init__(continuous, flipped=False)
+        self.observation_space = gym.spaces.Box(0, 1, (7,), np.float32)
+
+    def _show(self) -> np.ndarray:
+        lamp = int(self.np_random.integers(4))
+        self._cue = lamp % 2 == 1
+        return np.eye(7, dtype=np.float32)[3 + lamp]

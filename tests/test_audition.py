@@ -1,0 +1,115 @@
+"""`audition`, and the models of dynamics that rank its candidates."""
+
+import dataclasses
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from training import SMALL_FAST, advance, cues, files, plan, train
+
+import repertoire
+from repertoire.similarity.base import Transitions
+from repertoire.similarity.dynamics import Dynamics, misfits
+
+LEARNS = {
+    "steps_per_task": 1536,
+    "eval_every": 256,
+    "observation_scale": 1,
+    "learner": {"learning_rate": 3e-3, "discount": 0.5},
+}
+
+
+def decisions(library, task):
+    return [(each["decision"], each.get("source")) for each in library.entry(task).notes["trail"]]
+
+
+def pendulum_steps(gravity, seed, count):
+    env, rng = gym.make("Pendulum-v1", g=gravity), np.random.default_rng(seed)
+    states, actions, rewards = [env.reset(seed=seed)[0]], rng.uniform(-1, 1, (count, 1)), []
+    for action in actions:
+        state, reward, *_ = env.step(2 * action)
+        states.append(state)
+        rewards.append(reward)
+    return Transitions(np.array(states[:-1]), actions, np.array(rewards), np.array(states[1:]))
+
+
+def test_dynamics_tell_gravities_apart_and_ignore_other_spaces():
+    def batch(gravity, seeds):
+        parts = [pendulum_steps(gravity, seed, 64)[:4] for seed in seeds]
+        return Transitions(*map(np.concatenate, zip(*parts, strict=True)))
+
+    models = {gravity: Dynamics.fit(batch(gravity, range(4))) for gravity in (4, 10, 13)}
+    for gravity, nearest in (4, 4), (5, 4), (10, 10), (13, 13), (14, 13):
+        steps = batch(gravity, range(10, 14))
+        assert list(models)[np.argmin(misfits(models.values(), steps))] == nearest
+    narrower = steps._replace(states=steps.states[:, :2], next_states=steps.next_states[:, :2])
+    assert misfits([models[4], None], narrower) == [np.inf] * 2
+
+
+@pytest.fixture(scope="module")
+def three_cues(tmp_path_factory):
+    """The third is the first again, and the second is its opposite."""
+    return train(cues(3), "audition", LEARNS, out=tmp_path_factory.mktemp("cues"))
+
+
+def test_a_task_that_a_stored_policy_solves_starts_from_it_and_never_does_worse(three_cues):
+    library, rows = three_cues.library, three_cues.job.folder.evaluations()
+    assert ("started from", "t0") in decisions(library, "t2")
+    assert library.entry("t2").priors == {"t0": 1}
+    assert {row.score for row in rows if row.task == "t2"} == {1}
+
+
+def test_a_policy_that_plays_badly_is_not_taken_up(three_cues):
+    assert decisions(three_cues.library, "t1")[0] == ("tried", "t0")
+    assert ("started from", "t0") not in decisions(three_cues.library, "t1")
+    assert three_cues.library.entry("t1").score == 1
+
+
+def test_the_report_shows_the_best_prior(three_cues):
+    out = three_cues.job.folder.path.parents[1]
+    tasks = repertoire.report(out)["methods"]["audition"]["per_task"]
+    assert (tasks["t0"]["best_prior"], tasks["t2"]["best_prior"]) == ({"0": None}, {"0": 1})
+    assert "Best prior, untrained" in (out / "report.html").read_text(encoding="utf-8")
+
+
+def test_the_first_task_goes_exactly_as_under_the_reference(three_cues):
+    reference = train(cues(1), "audition-scratch", LEARNS).library
+    assert reference.entry("t0").policy == three_cues.library.entry("t0").policy
+
+
+def test_the_start_is_an_exact_copy_with_the_critic_once_its_trial_is_paid_for():
+    job = plan(
+        cues(2, continuous=True),
+        "audition@parent=t0",
+        {"learner.random_steps": 256},
+        base=SMALL_FAST,
+    )
+    # The first task, then an iteration that holds the trial, and one that pays for it.
+    before = advance(job, 10 + 2)
+    assert before.agent.method.hearing.parent is None
+    method = advance(job, 1).agent.method
+    ours, theirs = method.policy().network(), method.setup.library.stored("t0").network()
+    assert all(np.array_equal(ours.weights[name], layer) for name, layer in theirs.weights.items())
+    critic = method.setup.library.extra("t0", "critics")["critic1"]
+    assert np.array_equal(
+        method.models["critic1"].stored().weights["value"], critic.weights["value"]
+    )
+
+
+def test_it_leaves_a_prior_that_does_not_improve_and_resumes_exactly():
+    # No policy scores over a half here, so the parent's cannot be bettered.
+    tasks = [dataclasses.replace(task, score=(0, 2)) for task in cues(3)[::2]]
+    whole, broken = (plan(tasks, "audition@parent=t0", LEARNS, out=out) for out in "ab")
+    library = advance(whole).library
+    assert ("left", "t0") in decisions(library, "t2")
+    assert (library.entry("t2").priors, library.entry("t2").score) == ({}, 0.5)
+    for iterations in 25, 1, 1, 10, None:
+        advance(broken, iterations)
+    assert files(broken) == files(whole)
+
+
+def test_with_sparse_rewards_it_blends_as_amsc_does():
+    settings = {"tasks": "A-D2,A-D6", "steps_per_task": 1280, "method.samples": 64}
+    loop = train("ct28", "audition@least_competence=0@least_similarity=-1", settings)
+    assert ("reusing", None) in decisions(loop.library, "A-D6")
+    assert ("started from", "A-D2") not in decisions(loop.library, "A-D6")

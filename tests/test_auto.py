@@ -1,0 +1,116 @@
+"""The preset `auto`, its learner `fast-sac`, and the setting `until`."""
+
+from pathlib import Path
+
+import gymnasium as gym
+import numpy as np
+import pytest
+from envs import Clock
+from training import SMALL_FAST, advance, cues, files, plan, train
+
+import repertoire
+from repertoire import Curriculum, InputError, Task
+from repertoire.contract import check_contract
+from repertoire.learners.fast_sac.update import look_ahead
+from repertoire.planning.plan import Planner
+from repertoire.runs.tables import read_csv
+from repertoire.tasks.curriculum_file import load_curriculum
+
+LEARNS = {"steps_per_task": 2560, "eval_every": 256, "eval_episodes": 10, "observation_scale": 1}
+QUICK = {"learner": {"learning_rate": 3e-3, "discount": 0.5}}
+
+
+def learners(curriculum, methods, preset="auto"):
+    jobs = Planner(curriculum, preset).jobs(methods, 0, Path())
+    return {job.record.label: job.design.learner_settings for job in jobs}
+
+
+def test_auto_chooses_by_the_actions_and_gives_a_reference_the_same_learner():
+    assert learners(Curriculum(cues(1)), "amsc")["amsc"].name == "ppo"
+    chosen = learners(Curriculum(cues(1, continuous=True)), "amsc,clear")
+    assert {label: settings.name for label, settings in chosen.items()} == {
+        "amsc": "fast-sac",
+        "scratch": "fast-sac",
+        "clear": "ppo",
+        "scratch@learner.name=ppo": "ppo",
+    }
+
+
+def test_auto_keeps_the_tuned_settings_on_the_papers_ppo_benchmarks():
+    ct8 = Curriculum(["A-D2"], extends="ct8")
+    assert learners(ct8, "amsc") == learners(ct8, "amsc", "tuned")
+
+
+def test_multi_step_targets_by_hand():
+    rewards = np.float32([1, 2, 4, 8, 16])[:, None]
+    terminated, ended = np.array([[0, 1, 0, 0, 0], [0, 1, 1, 0, 0]], bool)[..., None]
+    ahead = look_ahead(rewards, terminated, ended, 0.5, 3)
+    # The second step terminates, the third is truncated, and the rollout stops after the fifth.
+    assert ahead.rewards.ravel().tolist() == [2, 2, 4, 16, 16]
+    assert ahead.discounts.ravel().tolist() == [0, 0, 0.5, 0.25, 0.5]
+    assert ahead.last.ravel().tolist() == [1, 1, 2, 4, 4]
+
+
+@pytest.mark.parametrize("name", ["audition", "finetune", "mask-lc", "packnet", "componet", "jtl"])
+def test_methods_keep_the_contract_on_fast_sac(name):
+    assert {"learns a second task", "resumes exactly", "exports"} <= {
+        *check_contract(name, "fast-sac")
+    }
+
+
+def test_some_lanes_wander_until_a_reward_is_positive():
+    def repeats(reward):
+        env = {"length": 50, "reward": reward, "continuous": True}
+        loop = train(
+            [Task(Clock, kwargs=env, score=(0, 1))], "scratch", base=SMALL_FAST, out=str(reward)
+        )
+        return np.mean(np.abs(loop.agent.learner.state.buffer.rows()["actions"]) == 1)
+
+    assert 0.15 < repeats(-1.0) < 0.35
+    assert repeats(1.0) < 0.05
+
+
+def test_until_ends_training_and_the_curve_goes_on():
+    whole, broken = (plan(cues(2), "scratch", LEARNS | QUICK | {"until": 1}, out=o) for o in "ab")
+    record = advance(whole).record
+    taken = record.outcome.task_steps["t0"]
+    trained = [row for row in read_csv(whole.folder.path / "training.csv") if row["task"] == "t0"]
+    # The last validation's 36 steps, at least, were paid for.
+    assert 64 * len(trained) + 36 <= taken < 1280
+    curve = [row for row in whole.folder.evaluations() if row.task == row.training_task == "t0"]
+    assert [row.step for row in curve] == list(range(256, 2561, 256))
+    assert {row.score for row in curve if row.step >= taken} == {1}
+    while advance(broken, 9).record.outcome.status != "finished":
+        pass
+    assert files(broken) == files(whole)
+    tasks = repertoire.report("a")["methods"]["scratch"]["per_task"]
+    assert tasks["t0"]["steps"] == {"0": taken}
+
+
+def test_until_needs_a_score():
+    with pytest.raises(InputError, match="`until` needs a score, and task 'Clock' has none"):
+        plan([Task(Clock)], settings={"until": 0.9})
+
+
+def test_only_training_episodes_are_truncated():
+    task = Task(Clock, kwargs={"length": 10}, score=(0, 10))
+    folder = train([task], "scratch", {"training_episode_steps": 4}).job.folder
+    assert {row["return"] for row in read_csv(folder.path / "training.csv")} == {"4.0"}
+    assert {row.mean_return for row in folder.evaluations()} == {10}
+
+
+@pytest.mark.parametrize("name", ["pendulums", "hoppers", "cheetahs", "landers", "medley"])
+def test_no_two_tasks_of_a_family_behave_alike(name):
+    def ending(task):
+        with task.make() as env:
+            env.reset(seed=0)
+            action = np.full(env.action_space.shape, 0.5, np.float32)
+            return [env.step(action) for _ in range(8)][-1][0].tobytes()
+
+    tasks = load_curriculum(name).tasks
+    assert len(set(map(ending, tasks))) == len(tasks) >= 5
+
+
+def test_the_standard_hopper_is_gymnasiums():
+    ours, theirs = load_curriculum("hoppers").tasks[0].make(), gym.make("Hopper-v5")
+    assert np.array_equal(ours.unwrapped.model.body_mass, theirs.unwrapped.model.body_mass)
