@@ -97,12 +97,12 @@ def test_the_start_is_an_exact_copy_with_the_critic_once_its_trial_is_paid_for()
 
 
 def test_it_leaves_a_prior_that_does_not_improve_and_resumes_exactly():
-    # No policy scores over a half here, so the parent's cannot be bettered.
-    tasks = [dataclasses.replace(task, score=(0, 2)) for task in cues(3)[::2]]
+    # No policy scores over a quarter here, so the parent's cannot be bettered.
+    tasks = [dataclasses.replace(task, score=(0, 4)) for task in cues(3)[::2]]
     whole, broken = (plan(tasks, "audition@parent=t0", LEARNS, out=out) for out in "ab")
     library = advance(whole).library
     assert ("left", "t0") in decisions(library, "t2")
-    assert (library.entry("t2").priors, library.entry("t2").score) == ({}, 0.5)
+    assert (library.entry("t2").priors, library.entry("t2").score) == ({}, 0.25)
     for iterations in 25, 1, 1, 10, None:
         advance(broken, iterations)
     assert files(broken) == files(whole)

@@ -25,8 +25,9 @@ def learners(curriculum, methods, preset="auto"):
     return {job.record.label: job.design.learner_settings for job in jobs}
 
 
-def test_auto_chooses_by_the_actions_and_gives_a_reference_the_same_learner():
-    assert learners(Curriculum(cues(1)), "amsc")["amsc"].name == "ppo"
+def test_auto_chooses_by_the_spaces_and_gives_a_reference_the_same_learner():
+    for env, learner in {"FrozenLake-v1": "ppo", "CartPole-v1": "fast-sac"}.items():
+        assert learners(Curriculum([Task(env)]), "amsc")["amsc"].name == learner
     chosen = learners(Curriculum(cues(1, continuous=True)), "amsc,clear")
     assert {label: settings.name for label, settings in chosen.items()} == {
         "amsc": "fast-sac",
@@ -51,11 +52,13 @@ def test_multi_step_targets_by_hand():
     assert ahead.last.ravel().tolist() == [1, 1, 2, 4, 4]
 
 
-@pytest.mark.parametrize("name", ["audition", "finetune", "mask-lc", "packnet", "componet", "jtl"])
-def test_methods_keep_the_contract_on_fast_sac(name):
-    assert {"learns a second task", "resumes exactly", "exports"} <= {
-        *check_contract(name, "fast-sac")
-    }
+@pytest.mark.parametrize(
+    ("name", "continuous"),
+    [("audition", True), ("jtl", True), ("clonex", False), ("componet", False), ("ewc", False)],
+)
+def test_methods_keep_the_contract_on_fast_sac(name, continuous):
+    kept = set(check_contract(name, "fast-sac", continuous=continuous))
+    assert kept >= {"learns a second task", "resumes exactly", "exports"}
 
 
 def test_some_lanes_wander_until_a_reward_is_positive():
@@ -101,6 +104,9 @@ def test_only_training_episodes_are_truncated():
 
 @pytest.mark.parametrize("name", ["pendulums", "hoppers", "cheetahs", "landers", "medley"])
 def test_no_two_tasks_of_a_family_behave_alike(name):
+    if name == "landers":
+        pytest.importorskip("Box2D")
+
     def ending(task):
         with task.make() as env:
             env.reset(seed=0)

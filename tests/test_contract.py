@@ -20,6 +20,7 @@ FORGETFUL = {
     "ser-reservoir",
     "clear",
     "sdw",
+    "clonex",
     "ewc",
     "owl",
     "jtl",

@@ -28,11 +28,18 @@ _OBSERVATIONS = np.random.default_rng(0).random((64, 7), np.float32)
 
 
 def check_contract(
-    method: str | type, learner: str, settings: Mapping[str, Any] | None = None
+    method: str | type,
+    learner: str,
+    settings: Mapping[str, Any] | None = None,
+    *,
+    continuous: bool = False,
 ) -> Iterator[str]:
-    """Yield each promise that the method keeps, and raise a `TrainingError` at one it breaks."""
+    """Yield each promise that the method keeps, and raise a `TrainingError` at one it breaks.
+
+    The actions are discrete if the learner can learn those, unless `continuous` is set.
+    """
     cls = learner_class(learner)
-    kind = {"continuous": not cls.traits.discrete}
+    kind = {"continuous": continuous or not cls.traits.discrete}
     tasks = [
         Task(Cue, name="first", kwargs=kind | {"flipped": False}, score=(0, 1), steps=_STEPS),
         Task(Lamps, name="second", kwargs=kind, score=(0, 1), steps=2 * _STEPS),

@@ -115,6 +115,7 @@ class AgentCore:
     def learn(self, rollouts: Sequence[Rollout]) -> Turn | None:
         """Train on one block. If that completes an iteration, it is the method's turn."""
         progress, settings = self.progress, self.design.learner_settings
+        self.method.before_update()
         update = self.learner.learn(self.trainee, rollouts)
         step = progress.step + settings.iteration_steps
         for name, value in update.statistics.items():

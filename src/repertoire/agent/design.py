@@ -10,8 +10,9 @@ from repertoire.core.catalogue import LEARNERS, METHODS, find
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import Settings, merge, validate
 from repertoire.learners.base import Learner, Schedule, learner_class
-from repertoire.learners.presets import PRESETS, preset_settings
+from repertoire.learners.presets import PRESETS, preset_settings, suits_off_policy
 from repertoire.learners.settings import LearnerSettings
+from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
 from repertoire.library.manifest import Manifest
 from repertoire.methods.aids.state import AidSettings
@@ -73,14 +74,14 @@ class Designer:
         settings: RunSettings,
         benchmark: Mapping[str, Any],
         library: Library | None,
-        is_discrete: Callable[[], bool],
+        spaces: Callable[[], Spaces],
     ) -> None:
-        """`is_discrete` says what the actions are. Only `auto` asks, as finding out takes time."""
+        """`spaces` are the first task's. Only `auto` asks, as finding out takes time."""
         if preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
         self._preset, self._settings, self._benchmark = preset, settings, benchmark
         self._inherited = library.manifest if library else None
-        self._is_discrete = is_discrete
+        self._spaces = spaces
 
     def design(self, choice: Choice) -> Design:
         method, learner = method_class(choice), self.learner_settings(choice)
@@ -152,7 +153,9 @@ class Designer:
         if self._preset != "auto":
             return self._benchmark.get("learner", {}).get("name", "ppo")
         off_policy = runs_on(method, "fast-sac") and method.replay is Method.replay
-        return "fast-sac" if off_policy and not self._is_discrete() else "ppo"
+        if not runs_on(method, "ppo"):
+            return "fast-sac"
+        return "fast-sac" if off_policy and suits_off_policy(*self._spaces()) else "ppo"
 
     def _has_aids(self, choice: Choice) -> bool:
         method = method_class(choice)

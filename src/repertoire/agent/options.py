@@ -62,7 +62,7 @@ class Options:
         choices = parse_methods(method if isinstance(method, str) else [method])
         if len(choices) > 1:
             raise InputError(f"An agent has one method, and {method!r} names {len(choices)}.")
-        designer = Designer(preset, settings, {}, library, lambda: spaces.actions.discrete)
+        designer = Designer(preset, settings, {}, library, lambda: spaces)
         designer.refuse_unused(choices)
         design = designer.design(choices[0])
         if design.schedule.window != 1 or design.schedule.labels:
@@ -102,9 +102,7 @@ class Options:
     def restored(cls, saved: Mapping[str, Any], code: Mapping[str, type]) -> "Options":
         settings = validate(RunSettings, saved["settings"])
         choice, spaces = Choice(saved["label"], code["method"], {}), Spaces(*saved["spaces"])
-        design = Designer("tuned", settings, {}, None, lambda: spaces.actions.discrete).design(
-            choice
-        )
+        design = Designer("tuned", settings, {}, None, lambda: spaces).design(choice)
         return cls(spaces, design, settings, saved["seed"], saved["task_count"])
 
 

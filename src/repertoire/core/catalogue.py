@@ -40,6 +40,10 @@ METHODS = _listed(
         "ser-reservoir": ("baselines.ser:Reservoir", "replay of a uniform sample of all steps"),
         "clear": ("baselines.clear:CLEAR", "replay, with cloning of old behaviour"),
         "sdw": ("baselines.clear:SDW", "clear, weighted by how alike successive tasks are"),
+        "clonex": (
+            "baselines.clonex:ClonEx",
+            "a head per task; old policies are cloned",
+        ),
         "ewc": ("baselines.ewc:EWC", "one network, held near what earlier tasks needed"),
         "owl": ("baselines.owl:OWL", "ewc with a head per task, picked by a bandit"),
         "sane": ("baselines.sane:SANE", "a module per task, cloned from the most hopeful"),

@@ -11,6 +11,7 @@ from repertoire.core.catalogue import LEARNERS, find
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.learners.model import Rows, Trainee
 from repertoire.learners.settings import LearnerSettings
+from repertoire.networks.distributions import Spread
 from repertoire.networks.mlp import Architecture
 from repertoire.tasks.adapter import Adapter, Sizes
 
@@ -25,6 +26,8 @@ class Traits:
     """Whether it learns continuous actions."""
     squashed: bool = False
     """Whether a continuous action is the tanh of the head `policy`, rather than clipped."""
+    spread: Spread = "clipped"
+    """How it bounds a head `log_std`, if it has one."""
     on_policy: bool = False
     """Whether it trains on `Rows`, and so honours `replay`, `extra_loss` and `update`. Methods
     whose papers have two forms take PPO's if it does, and SAC's if not."""

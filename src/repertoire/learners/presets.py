@@ -2,6 +2,11 @@
 
 from typing import Any
 
+import numpy as np
+
+from repertoire.tasks.actions import ActionLayout
+from repertoire.tasks.observations import ObservationLayout
+
 PRESETS = ("tuned", "paper", "auto")
 
 _PAPER = {
@@ -37,3 +42,10 @@ def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[st
     if learner != "ppo" or (preset == "tuned" and not on_benchmark):
         return {}
     return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]
+
+
+def suits_off_policy(observations: ObservationLayout, actions: ActionLayout) -> bool:
+    """Whether `auto` takes `fast-sac`: for physical quantities, and not for grids or pictures."""
+    fields = observations.fields
+    measured = all(len(f.shape) < 2 and np.issubdtype(f.dtype, np.floating) for f in fields)
+    return measured or not actions.discrete

@@ -5,12 +5,13 @@ wider backbone that contains the old one, and an old policy is fitted to that wh
 """
 
 import dataclasses
+from collections.abc import Collection
 
 import numpy as np
 
 from repertoire.library.library import Library
 from repertoire.networks.masks import AbstractMask, Backbone, Mask
-from repertoire.networks.mlp import MLP, Layers, is_hidden
+from repertoire.networks.mlp import MLP, Layers
 from repertoire.tasks.adapter import Sizes
 from repertoire.tasks.scaling import Scaling
 
@@ -52,21 +53,32 @@ def fitted_mask(mask: AbstractMask, old: Sizes, new: Sizes, backbone: Backbone) 
 
 
 def fitted_critic(critic: MLP, old: Sizes, new: Sizes) -> MLP:
-    """A critic of inputs and actions, which ignores the new ones of each."""
+    """A critic that ignores the new inputs and actions."""
+    if new.choices:
+        weights = _spread(critic.weights, old, new, 0, heads=["value"])
+        bias = np.zeros(new.outputs, np.float32)
+        bias[_outputs(old, new)] = critic.biases["value"]
+        return dataclasses.replace(critic, weights=weights, biases=critic.biases | {"value": bias})
     first = critic.weights["hidden0"]
     wider = np.zeros((len(first), new.inputs + new.outputs), np.float32)
     wider[:, np.concatenate([_inputs(old, new), new.inputs + _outputs(old, new)])] = first
     return dataclasses.replace(critic, weights=critic.weights | {"hidden0": wider})
 
 
-def _spread(layers: Layers, old: Sizes, new: Sizes, filling: float) -> Layers:
-    """An actor's layers at the `new` sizes, with each old value in its place."""
+def _spread(
+    layers: Layers,
+    old: Sizes,
+    new: Sizes,
+    filling: float,
+    heads: Collection[str] = ("policy", "log_std"),
+) -> Layers:
+    """Layers at the `new` sizes, each old value in its place. `heads` have a row per output."""
     spread = dict(layers)
     for name, layer in layers.items():
         if name == "hidden0":
             spread[name] = np.full((len(layer), new.inputs), filling, np.float32)
             spread[name][:, _inputs(old, new)] = layer
-        elif name != "value" and not is_hidden(name):
+        elif name in heads:
             spread[name] = np.full((new.outputs, layer.shape[1]), filling, np.float32)
             spread[name][_outputs(old, new)] = layer
     return spread

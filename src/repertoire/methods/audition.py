@@ -13,6 +13,7 @@ from repertoire.core.records import Record
 from repertoire.core.settings import Count, Settings, Share
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
+from repertoire.library.policy import Policy
 from repertoire.library.widening import fitted_critic, fitted_mask
 from repertoire.methods.aids.guard import Validated, has_regressed
 from repertoire.methods.aids.state import AidState
@@ -26,12 +27,13 @@ from repertoire.networks.masks import AbstractMask, Mask, unit
 from repertoire.networks.mlp import AbstractStored
 from repertoire.similarity.base import Transitions
 from repertoire.similarity.dynamics import Dynamics, misfits
-from repertoire.tasks.episodes import Episodes
+from repertoire.tasks.adapter import Adapter
+from repertoire.tasks.episodes import Actor, Episodes
 
 _SOLVED = 0.9
 """A score at which the search for a better start ends."""
 _CLEARLY_USEFUL = 0.5
-"""A score from which a candidate need not be compared with an untrained policy."""
+"""A score from which a candidate is not compared with an untrained policy, and is never left."""
 _MOST_FOR_TRIALS = 0.15
 """Of the budget. No further candidate plays once they have had this much."""
 _SPARSE = 0.8
@@ -48,7 +50,7 @@ class AuditionSettings(Settings):
     parent: str | None = None
     """Start from this task's policy, with no other candidate."""
     patience: Share = 0.25
-    """Leave a prior that has not improved for this share of the budget; 0 for never."""
+    """Leave a poor prior that has not improved for this share of the budget; 0 for never."""
 
 
 @dataclass(frozen=True)
@@ -64,6 +66,8 @@ class Hearing(Record):
     dynamics: Dynamics | None = None
     """Of its first iteration, which every task takes with an untrained policy."""
     sparse: bool = False
+    playing: str | None = None
+    """The first candidate, while the budget pays for the trials. It was ranked before them."""
     chosen: Tried | None = None
     """The winner of the trials, until they have been paid for and it takes over."""
     best_candidate: str | None = None
@@ -112,6 +116,7 @@ class Audition(Reuse):
     def after_iteration(self, iteration: Iteration) -> Retrieval | None:
         hearing, aids, steps = self.hearing, iteration.aids, iteration.experience
         assert aids is not None
+        hearing.playing = None
         if hearing.first_return is None and steps.ended.any():
             hearing.first_return = float(steps.returns[steps.ended].mean())
         if hearing.chosen:
@@ -125,6 +130,17 @@ class Audition(Reuse):
             return super().after_iteration(iteration)
         self.track(iteration, rarely=True)
         return None
+
+    def finish_task(self) -> None:
+        self.hearing.playing = None
+
+    def actor(self, adapter: Adapter) -> Actor | None:
+        if self.hearing.playing is None or adapter is not self.task.adapter:
+            return None
+        return Policy(self._mask_of(self.hearing.playing), adapter, self.setup.traits.squashed)
+
+    def guide(self) -> AbstractModel | None:
+        return self.models["actor"] if self.hearing.parent else None
 
     def restart(self) -> None:
         super().restart()
@@ -156,6 +172,7 @@ class Audition(Reuse):
             if too_dear or (self._score(played) or 0) >= _SOLVED:
                 break
         best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
+        hearing.playing = tried[0].source if tried else None
         hearing.best_candidate = best.source if best else None
         if best and (is_named or self._helps(best.played, iteration, aids)):
             hearing.chosen = best
@@ -181,12 +198,15 @@ class Audition(Reuse):
     def _helps(self, played: Episodes, iteration: Iteration, aids: AidState) -> bool:
         """Whether a candidate does better than no training at all."""
         score, steps = self._score(played), iteration.experience
-        if steps.ended.sum() >= len(played.returns):
+        were_cut = steps.truncated.any() and aids.validation.longest < played.lengths.max()
+        if steps.ended.sum() >= len(played.returns) and not were_cut:
             # The first iteration's episodes show that for nothing.
             solved = (score or 0) >= _SOLVED
             return solved or has_regressed(steps.returns[steps.ended], played.returns)
-        if score is not None and not 0 < score < _CLEARLY_USEFUL:
-            return score > 0
+        if score is not None and score >= _CLEARLY_USEFUL:
+            return True
+        if score == 0 and not self.task.scoring.success:
+            return False
         untrained = self._play(None, self.policy(), iteration, aids)
         return untrained is not None and bool((played.returns > untrained.returns).all())
 
@@ -219,13 +239,13 @@ class Audition(Reuse):
             hearing.best_return, hearing.improved_at = reached, iteration.step
         if kept.score is None:
             at_home = self.setup.library.entry(hearing.parent).mean_return
-            solved = reached >= at_home - (1 - _SOLVED) * abs(at_home)
+            useful = reached >= at_home - (1 - _CLEARLY_USEFUL) * abs(at_home)
         else:
-            solved = kept.score >= _SOLVED
+            useful = kept.score >= _CLEARLY_USEFUL
         # Only a validation can show that it has not improved.
         waited = aids.validation.step - hearing.improved_at
         stuck = 0 < self.settings.patience * budget <= waited
-        return stuck and not solved and iteration.step <= budget / 2
+        return stuck and not useful and iteration.step <= budget / 2
 
     def _leave_parent(self, iteration: Iteration, aids: AidState) -> Retrieval:
         parent = self.hearing.parent
@@ -259,16 +279,10 @@ class Audition(Reuse):
         return critics
 
     def _transitions(self, iteration: Iteration) -> Transitions:
-        steps, adapter = iteration.experience, self.task.adapter
-        actions = np.concatenate(steps.actions)[:, : adapter.actions.entries]
-        if adapter.actions.discrete:
-            choices = enumerate(adapter.actions.choices)
-            actions = np.column_stack(
-                [np.eye(count)[actions[:, entry]] for entry, count in choices]
-            )
+        steps = iteration.experience
         return Transitions(
             np.concatenate(steps.features),
-            np.clip(actions, -1, 1),
+            self.task.adapter.actions.encode(np.concatenate(steps.actions)),
             steps.rewards.ravel(),
             np.concatenate(steps.next_features),
         )

@@ -181,6 +181,13 @@ class Method(abc.ABC):
         """Start the actor afresh within a task, as the aids ask when it finds no reward."""
         self.models["actor"] = self.new_actor()
 
+    def guide(self) -> AbstractModel | None:
+        """A policy to take an off-policy learner's first steps, in place of random actions."""
+        return None
+
+    def before_update(self) -> None:
+        """Called before the learner trains on each block of steps."""
+
     def bonus(self, experience: Experience) -> np.ndarray | None:
         """Extra reward, (steps, lanes), for the learner alone."""
         return None

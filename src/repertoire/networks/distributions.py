@@ -1,7 +1,7 @@
 """Action distributions. Entries and choices that a task lacks count for nothing."""
 
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -80,6 +80,22 @@ def distribution(outputs: Array, log_std: Array, allowed: Array) -> Distribution
         logits = jnp.where(allowed, outputs.reshape(-1, *allowed.shape[1:]), _NEVER)
         return Categorical(jax.nn.log_softmax(logits))
     return Gaussian(outputs, jnp.broadcast_to(log_std, outputs.shape), allowed)
+
+
+Spread = Literal["clipped", "smooth"]
+"""How a head `log_std` is kept within bounds."""
+
+
+def bounded_log_std(raw: Array, spread: Spread) -> Array:
+    """Clipped from −20 to 2, or from −5 to 2 with a gradient everywhere."""
+    xp = raw.__array_namespace__()
+    return xp.clip(raw, -20, 2) if spread == "clipped" else 3.5 * xp.tanh(raw) - 1.5
+
+
+def policy_from(outputs: dict[str, Array], allowed: Array, spread: Spread) -> Distribution:
+    """The policy of a network that gives its own deviations, as an off-policy learner's does."""
+    log_std = bounded_log_std(outputs["log_std"], spread) if "log_std" in outputs else 0.0
+    return distribution(outputs["policy"], log_std, allowed)
 
 
 def draw_noise(rng: np.random.Generator, shape: tuple[int, ...], allowed: Array) -> np.ndarray:

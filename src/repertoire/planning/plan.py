@@ -19,6 +19,7 @@ from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import fingerprints
 from repertoire.core.settings import merge, validate
+from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
 from repertoire.planning.checking import check_tasks
 from repertoire.planning.provenance import (
@@ -62,7 +63,7 @@ class Planner:
             self.settings,
             self._defaults,
             self.library,
-            lambda: self.checked[0].adapter.actions.discrete,
+            lambda: Spaces(self.checked[0].survey.observations, self.checked[0].survey.actions),
         )
         self._checked: list[CheckedTask] | None = None
         self._digests = Digests()

@@ -12,9 +12,8 @@ import numpy as np
 
 from repertoire.core.records import Record
 from repertoire.similarity.base import Transitions
+from repertoire.similarity.projection import narrowed
 
-_MOST_FEATURES = 64
-"""Wider states are projected to half as many random directions."""
 _RIDGE = 1e-6
 _MOST_WEIGHT = 3
 """A value counts by how many factors of e a fit takes off its spread, up to this many."""
@@ -70,9 +69,6 @@ def _widths(steps: Transitions) -> tuple[int, int]:
 
 def _causes_and_effects(steps: Transitions) -> tuple[np.ndarray, np.ndarray]:
     assert steps.next_states is not None
-    states = steps.states.astype(np.float64)
-    changes = steps.next_states - states
-    if (width := states.shape[1]) > _MOST_FEATURES:
-        directions = np.random.default_rng(0).standard_normal((width, _MOST_FEATURES // 2))
-        states, changes = states @ directions, changes @ directions
+    states = narrowed(steps.states)
+    changes = narrowed(steps.next_states) - states
     return np.column_stack([states, steps.actions]), np.column_stack([changes, steps.rewards])

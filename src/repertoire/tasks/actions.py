@@ -64,6 +64,13 @@ class ActionLayout(Record):
         value = np.clip((1 - share) * self.low + share * self.high, self.low, self.high)
         return value.astype(self.dtype).reshape(self.shape)
 
+    def encode(self, actions: np.ndarray) -> np.ndarray:
+        """(rows, entries) network actions without padding: one-hot if discrete, else clipped."""
+        if not self.discrete:
+            return np.clip(actions[:, : self.entries], -1, 1)
+        entries = enumerate(self.choices)
+        return np.column_stack([np.eye(count)[actions[:, entry]] for entry, count in entries])
+
     def sample(self, rng: np.random.Generator) -> np.ndarray:
         """A uniformly random network action."""
         return rng.integers(self.choices) if self.discrete else rng.uniform(-1, 1, self.entries)

@@ -126,6 +126,8 @@ _META_WORLD = {
             "training_episode_steps": 128,
             "learner": {
                 "name": "fast-sac",
+                "hidden": [256, 256],
+                "critic_width": 256,
                 "discount": 0.98,
                 "return_steps": 5,
                 "random_steps": 4096,
@@ -174,7 +176,7 @@ BENCHMARKS = {
         {"steps_per_task": 76_800},
     ),
     "landers": Benchmark(
-        "LunarLander in 5 gravities and winds", families.landers, {"steps_per_task": 40_960}
+        "LunarLander in 5 gravities and winds", families.landers, {"steps_per_task": 76_800}
     ),
     "medley": Benchmark(
         "pendulums and poles in turn, some with reversed controls",

@@ -17,7 +17,7 @@ from repertoire.learners.model import AbstractModel, Groups, Prepared, Trainee
 from repertoire.learners.optimising import States
 from repertoire.learners.sac.behaviour import Uniform
 from repertoire.learners.sac.update import CRITICS, Learned
-from repertoire.networks.distributions import sticky
+from repertoire.networks.distributions import bounded_log_std, draw_noise, sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
 
@@ -31,14 +31,17 @@ _STICKINESS = 0.98
 
 @dataclass
 class Exploring(Behaviour):
-    """Samples from the policy's Gaussian, through tanh."""
+    """Samples from the policy, but for the lanes that act on the noise alone."""
 
     wandering: np.ndarray
-    """(lanes, 1): where the action is the sign of the noise instead."""
+    """(lanes, 1)"""
 
     def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
         outputs, noise = self.outputs(inputs), self.noise[step]
-        spread = np.exp(update.bounded_log_std(outputs["log_std"]))
+        if self.adapter.actions.discrete:
+            logits = np.where(self.wandering, 0, outputs["policy"])
+            return self.adapter.greedy(logits + noise.reshape(logits.shape))
+        spread = np.exp(bounded_log_std(outputs["log_std"], "smooth"))
         sampled = np.tanh(outputs["policy"] + spread * noise)
         return np.where(self.wandering, np.sign(noise), sampled) * self.adapter.allowed
 
@@ -67,7 +70,7 @@ class FastSAC(Learner):
     """
 
     Settings = FastSACSettings
-    traits = Traits(continuous=True, squashed=True)
+    traits = Traits(discrete=True, continuous=True, squashed=True, spread="smooth")
     columns = ("actor_loss", "critic_loss", "entropy", "temperature")
     contract_settings: ClassVar[Mapping[str, object]] = {
         "critic_width": 32,
@@ -81,10 +84,13 @@ class FastSAC(Learner):
     state: FastSACState
 
     def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
-        settings, heads = self.settings, dict.fromkeys(["policy", "log_std"], sizes.outputs)
+        settings, names = self.settings, ["policy"] if sizes.choices else ["policy", "log_std"]
+        heads = dict.fromkeys(names, sizes.outputs)
         actor = Architecture(sizes.inputs, settings.hidden, heads, style="normalised")
         widths = (settings.critic_width,) * 3
-        critic = Architecture(sizes.inputs + sizes.outputs, widths, {"value": 1}, style="residual")
+        # It gives a value for every discrete action at once, and reads a continuous one.
+        read, given = (0, sizes.outputs) if sizes.choices else (sizes.outputs, 1)
+        critic = Architecture(sizes.inputs + read, widths, {"value": given}, style="residual")
         return {"actor": actor} | dict.fromkeys(CRITICS[: settings.critics], critic)
 
     def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
@@ -109,7 +115,7 @@ class FastSAC(Learner):
         length = settings.block_steps // settings.environments
         shares = self.schedule.shares(length, len(self.active), self.state.blocks)
         return [
-            self._behaviour(adapter, trainee.models["actor"], steps)
+            self._behaviour(adapter, trainee, steps)
             for adapter, steps in zip(self.active, shares, strict=True)
             if steps
         ]
@@ -126,17 +132,22 @@ class FastSAC(Learner):
     def _is_starting(self) -> bool:
         return self.state.blocks * self.settings.block_steps < self.settings.random_steps
 
-    def _behaviour(self, adapter: Adapter, actor: AbstractModel, steps: int) -> Behaviour:
+    def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         settings, state = self.settings, self.state
-        shape = steps, settings.environments, adapter.sizes.entries
-        if self._is_starting:
+        shape = steps, settings.environments, *adapter.allowed.shape
+        guide = trainee.guide() if self._is_starting else None
+        actor, is_random = guide or trainee.models["actor"], self._is_starting and not guide
+        if is_random and not adapter.actions.discrete:
             return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
-        noise = state.rng.standard_normal(shape, np.float32)
+        noise = draw_noise(state.rng, shape[:2], adapter.allowed)
+        if is_random:
+            return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
         turns = (spell + np.arange(settings.environments)[:, None]) % 3 == 2
         wandering = turns & (state.paid < _ENOUGH_PAY)
         if wandering.any():
-            noise = np.where(wandering, sticky(noise, _STICKINESS, state.rng), noise)
+            lanes = wandering[:, 0]
+            noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)
         return Exploring(adapter, actor, noise, wandering)
 
     def _remember(self, rollout: Rollout, bonus: np.ndarray | None) -> None:
@@ -153,8 +164,8 @@ class FastSAC(Learner):
         columns = {
             "inputs": adapter.inputs(steps.features),
             "next_inputs": adapter.inputs(reached),
-            "allowed": np.broadcast_to(adapter.allowed, steps.actions.shape),
-            "actions": steps.actions.astype(np.float32),
+            "allowed": np.broadcast_to(adapter.allowed, rewards.shape + adapter.allowed.shape),
+            "actions": steps.actions.astype(np.int32 if adapter.actions.discrete else np.float32),
             "rewards": ahead.rewards.astype(np.float32),
             "discounts": ahead.discounts.astype(np.float32),
             "label": np.full(rewards.shape, adapter.label, np.int32),

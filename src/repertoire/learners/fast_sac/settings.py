@@ -12,9 +12,9 @@ class FastSACSettings(LearnerSettings):
     shape = ("hidden", "critic_width", "critics")
 
     name: Literal["fast-sac"] = "fast-sac"
-    hidden: tuple[Count, ...] = Field((256, 256), min_length=1, max_length=32)
+    hidden: tuple[Count, ...] = Field((128, 128), min_length=1, max_length=32)
     """The actor's widths."""
-    critic_width: Count = Field(256, le=8192)
+    critic_width: Count = Field(128, le=8192)
     critics: Count = Field(1, le=2)
     """With two, the lower value is the target."""
     environments: Count = Field(4, le=4096)
@@ -41,7 +41,9 @@ class FastSACSettings(LearnerSettings):
     initial_temperature: Positive = 0.01
     temperature_rate: Positive = 1e-3
     target_entropy: Number = -0.5
-    """Per entry of the action."""
+    """Per entry of a continuous action."""
+    entropy_share: Share = 0.4
+    """The target for discrete actions, as a share of the greatest entropy."""
 
     @property
     def blocks(self) -> int:

@@ -10,9 +10,9 @@ import optax
 
 from repertoire.learners import optimising
 from repertoire.learners.fast_sac.settings import FastSACSettings
-from repertoire.learners.model import AbstractModel, Groups, Models, Prepared, take
+from repertoire.learners.model import Groups, Models, Prepared, take
 from repertoire.learners.sac.update import Learned
-from repertoire.networks.distributions import Gaussian
+from repertoire.networks.distributions import Categorical, policy_from
 from repertoire.networks.mlp import AbstractNetwork, Array
 
 
@@ -57,24 +57,42 @@ def look_ahead(
     return Lookahead(total, discounts * ~terminated[last, lane], last)
 
 
-def bounded_log_std(raw: Array) -> Array:
-    """From −5 to 2, with a gradient everywhere."""
-    return 3.5 * raw.__array_namespace__().tanh(raw) - 1.5
-
-
-def _sample(
-    actor: AbstractNetwork, inputs: Prepared, allowed: Array, noise: Array
-) -> tuple[Array, Array]:
-    outputs = actor(inputs)
-    policy = Gaussian(outputs["policy"], bounded_log_std(outputs["log_std"]), allowed)
-    return policy.squashed_sample(noise)
+def _outputs(models: Models, critics: dict[str, Groups], inputs: Array) -> Array:
+    """(critics, rows, size)"""
+    networks = (models[role].with_trainable(groups).network() for role, groups in critics.items())
+    return jnp.stack([network(inputs)["value"] for network in networks])
 
 
 def _values(models: Models, critics: dict[str, Groups], inputs: Array, actions: Array) -> Array:
-    """(critics, rows)"""
-    pairs = jnp.concatenate([inputs, actions], axis=-1)
-    networks = (models[role].with_trainable(groups).network() for role, groups in critics.items())
-    return jnp.stack([network(pairs)["value"][:, 0] for network in networks])
+    """(critics, rows). A discrete action's value is the sum of one output for each entry."""
+    if jnp.issubdtype(actions.dtype, jnp.floating):
+        return _outputs(models, critics, jnp.concatenate([inputs, actions], axis=-1))[..., 0]
+    outputs = _outputs(models, critics, inputs).reshape(len(critics), *actions.shape, -1)
+    return jnp.sum(outputs * jax.nn.one_hot(actions, outputs.shape[-1])[None], axis=(-2, -1))
+
+
+def _value_and_entropy(
+    models: Models,
+    critics: dict[str, Groups],
+    outputs: dict[str, Array],
+    inputs: Array,
+    allowed: Array,
+    noise: Array,
+) -> tuple[Array, Array]:
+    """Of the policy with these `outputs`: exact for discrete actions, and sampled for others."""
+    policy = policy_from(outputs, allowed, "smooth")
+    if isinstance(policy, Categorical):
+        chances = jnp.exp(policy.log_probabilities).reshape(len(inputs), -1)
+        values = jnp.sum(_outputs(models, critics, inputs) * chances[None], axis=-1)
+        return values.min(axis=0), policy.entropy()
+    actions, log_probability = policy.squashed_sample(noise)
+    return _values(models, critics, inputs, actions).min(axis=0), -log_probability
+
+
+def _target_entropy(settings: FastSACSettings, allowed: Array) -> Array:
+    if allowed.ndim == 3:
+        return settings.entropy_share * jnp.log(allowed.sum(axis=-1)).sum(axis=-1)
+    return settings.target_entropy * allowed.sum(axis=-1)
 
 
 def _optimisers(settings: FastSACSettings, role: str, models: Models) -> optimising.Choose:
@@ -115,12 +133,12 @@ def _critic_loss(
     actor: AbstractNetwork,
     batch: Batch,
 ) -> Array:
-    actions, log_probability = _sample(
-        actor, batch.next_actor_inputs, batch.allowed, batch.next_noise
+    outputs = actor(batch.next_actor_inputs)
+    later, entropy = _value_and_entropy(
+        models, learned.targets, outputs, batch.next_inputs, batch.allowed, batch.next_noise
     )
-    later = _values(models, learned.targets, batch.next_inputs, actions).min(axis=0)
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
-    target = batch.rewards + batch.discounts * (later - temperature * log_probability)
+    target = batch.rewards + batch.discounts * (later + temperature * entropy)
     errors = _values(models, critics, batch.inputs, batch.actions) - target
     penalties = (models[role].with_trainable(groups).penalty() for role, groups in critics.items())
     return jnp.mean(errors**2) + sum(penalties)
@@ -129,14 +147,14 @@ def _critic_loss(
 def _actor_loss(
     groups: Groups, models: Models, learned: Learned, batch: Batch
 ) -> tuple[Array, Array]:
-    actor: AbstractModel = models["actor"].with_trainable(groups)
-    actions, log_probability = _sample(
-        actor.network(), batch.actor_inputs, batch.allowed, batch.noise
-    )
+    actor = models["actor"].with_trainable(groups)
     critics = {role: learned.parameters[role] for role in learned.targets}
-    value = _values(models, critics, batch.inputs, actions).min(axis=0)
+    outputs = actor.network()(batch.actor_inputs)
+    value, entropy = _value_and_entropy(
+        models, critics, outputs, batch.inputs, batch.allowed, batch.noise
+    )
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
-    return jnp.mean(temperature * log_probability - value) + actor.penalty(), log_probability
+    return actor.penalty() - jnp.mean(value + temperature * entropy), entropy
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -151,16 +169,16 @@ def train(
                 critics, models, learned, actor, batch
             )
             learned = _descend(settings, models, learned, gradients)
-        (actor_loss, log_probability), gradient = jax.value_and_grad(_actor_loss, has_aux=True)(
+        (actor_loss, entropy), gradient = jax.value_and_grad(_actor_loss, has_aux=True)(
             learned.parameters["actor"], models, learned, batch
         )
-        shortfall = jnp.mean(log_probability + settings.target_entropy * batch.allowed.sum(axis=-1))
+        shortfall = jnp.mean(_target_entropy(settings, batch.allowed) - entropy)
         gradients = {"actor": gradient, "temperature": {"log": -shortfall}}
         learned = _descend(settings, models, learned, gradients)
         critics = {role: learned.parameters[role] for role in learned.targets}
         targets = optax.incremental_update(critics, learned.targets, settings.target_smoothing)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
-        terms = jnp.array([actor_loss, critic_loss, -log_probability.mean(), temperature])
+        terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature])
         return learned._replace(targets=targets), terms
 
     learned, terms = jax.lax.scan(step, learned, batches)

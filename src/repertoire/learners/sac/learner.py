@@ -12,7 +12,7 @@ from repertoire.core.records import Record
 from repertoire.core.ring import Ring
 from repertoire.learners.base import Learner, Traits, Update
 from repertoire.learners.behaviour import Behaviour, Rollout
-from repertoire.learners.model import AbstractModel, Groups, Prepared, Trainee
+from repertoire.learners.model import Groups, Prepared, Trainee
 from repertoire.learners.optimising import States
 from repertoire.learners.sac import update as sac_update
 from repertoire.learners.sac.behaviour import Squashed, Uniform
@@ -90,7 +90,7 @@ class SAC(Learner):
         turn = self.state.blocks
         shares = self.schedule.shares(self.settings.block_steps, len(self.active), turn)
         return [
-            self._behaviour(adapter, trainee.models["actor"], steps)
+            self._behaviour(adapter, trainee, steps)
             for adapter, steps in zip(self.active, shares, strict=True)
             if steps
         ]
@@ -104,10 +104,13 @@ class SAC(Learner):
             return Update({})
         return Update(dict(zip(self.columns, self._train(trainee).tolist(), strict=True)))
 
-    def _behaviour(self, adapter: Adapter, actor: AbstractModel, steps: int) -> Behaviour:
+    def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         state, shape = self.state, (steps, 1, adapter.sizes.entries)
         taken = state.blocks * self.settings.block_steps
-        if adapter.label in state.warming and taken < self.settings.random_steps:
+        is_starting = adapter.label in state.warming and taken < self.settings.random_steps
+        guide = trainee.guide() if is_starting else None
+        actor = guide or trainee.models["actor"]
+        if is_starting and not guide:
             return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
         return Squashed(adapter, actor, state.rng.standard_normal(shape, np.float32))
 

@@ -6,7 +6,7 @@ import jax
 import numpy as np
 
 from repertoire.core.seeds import stream
-from repertoire.learners.model import Models, Replay
+from repertoire.learners.model import AbstractModel, Models, Replay
 from repertoire.methods.aids.guard import Validated, ValidationBudget
 from repertoire.methods.aids.novelty import Novelty
 from repertoire.methods.aids.state import AidSettings, AidState
@@ -50,6 +50,9 @@ class Aided:
         rng = stream(self.method.setup.seed, "aids", task.name)
         budget = ValidationBudget(self.settings.validation_episodes)
         self.state = AidState(rng, Novelty.of(task.adapter, rng), validation=budget)
+
+    def guide(self) -> AbstractModel | None:
+        return self.method.guide()
 
     def bonus(self, experience: Experience) -> np.ndarray | None:
         settings, state, own = self.settings, self.state, self.method.bonus(experience)

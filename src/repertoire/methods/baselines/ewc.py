@@ -13,7 +13,7 @@ from repertoire.learners.model import AbstractModel, Groups
 from repertoire.methods.base import Iteration, Method, Setup, StoredTask
 from repertoire.methods.baselines.finetune import carried_network
 from repertoire.methods.dense import AbstractDense
-from repertoire.networks.distributions import distribution, draw_noise
+from repertoire.networks.distributions import Spread, bounded_log_std, distribution, draw_noise
 from repertoire.networks.mlp import MLP, Array
 
 
@@ -34,21 +34,22 @@ class AnchoredModel(AbstractDense):
         return sum(jax.tree.leaves(terms))
 
 
-@functools.partial(jax.jit, static_argnames="batch")
+@functools.partial(jax.jit, static_argnames=("spread", "batch"))
 def fisher(
     model: AbstractModel,
     inputs: Array,
     noise: Array,
     log_std: Array,
     allowed: Array,
+    spread: Spread = "clipped",
     batch: int = 64,
 ) -> Groups:
     """The mean over `inputs` of each sample's squared ∇ log π(a|s), with a drawn from π."""
 
     def log_probability(trainable: Groups, row: Array, noise: Array) -> Array:
         outputs = model.with_trainable(trainable).network()(row[None])
-        spread = jnp.clip(outputs["log_std"], -20, 2) if "log_std" in outputs else log_std
-        policy = distribution(outputs["policy"], spread, allowed[None])
+        own = bounded_log_std(outputs["log_std"], spread) if "log_std" in outputs else log_std
+        policy = distribution(outputs["policy"], own, allowed[None])
         return policy.log_probability(jax.lax.stop_gradient(policy.sample(noise[None])))[0]
 
     def add(total: Groups, rows: tuple[Array, Array, Array]) -> tuple[Groups, None]:
@@ -119,7 +120,8 @@ class EWC(Method):
         inputs, allowed = self.states.rows()["inputs"], self.task.adapter.allowed
         noise = draw_noise(self.rng, (len(inputs),), allowed)
         log_std = np.zeros(len(allowed), np.float32) if self.log_std is None else self.log_std
-        measured = jax.device_get(fisher(self.models["actor"], inputs, noise, log_std, allowed))
+        actor, spread = self.models["actor"], self.setup.traits.spread
+        measured = jax.device_get(fisher(actor, inputs, noise, log_std, allowed, spread))
         self.importance = jax.tree.map(
             lambda old, new: self.settings.fisher_decay * old + new,
             self.importance,
