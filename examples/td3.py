@@ -65,7 +65,7 @@ class TD3State(Record):
 class Noisy(Behaviour):
     random: bool
 
-    def act(self, step, inputs):
+    def act(self, step, inputs, legal):
         greedy = 0 if self.random else np.tanh(self.outputs(inputs)["policy"])
         return np.clip(greedy + self.noise[step], -1, 1) * self.adapter.allowed
 

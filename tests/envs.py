@@ -89,3 +89,70 @@ class Spaces(gym.Env):
 class Negated(gym.RewardWrapper):
     def reward(self, reward):
         return -reward
+
+
+class Seats(gym.Env):
+    """Four seats to fill, of which a taken one is an error. It tells of them as `by` says."""
+
+    observation_space, action_space = spaces.MultiBinary(4), spaces.Discrete(4)
+
+    def __init__(self, by="info"):
+        self.by = by
+        if by == "method":
+            self.action_masks = lambda: self.free > 0
+
+    def reset(self, *, seed=None, options=None):
+        self.free = np.ones(4, np.int8)
+        return self.free, self.info()
+
+    def step(self, action):
+        assert self.free[action], f"seat {action} is taken"
+        self.free[action] = 0
+        return self.free, 1.0, not self.free.any(), False, self.info()
+
+    def info(self):
+        return {"action_mask": self.free} if self.by == "info" else {}
+
+
+class Spot(gym.Env):
+    """A square lies anywhere in a picture, and naming the half that it is in pays 1."""
+
+    action_space = spaces.Discrete(2)
+
+    def __init__(self, side=10, channels=1, first=False, inside=False):
+        self.side, self.first, self.inside = side, first, inside
+        self.shape = side, side, channels
+        space = spaces.Box(0, 255, np.roll(self.shape, int(first)).tolist(), np.uint8)
+        fields = {"image": space, "speed": spaces.Box(-1, 1, (2,), np.float32)}
+        self.observation_space = spaces.Dict(fields) if inside else space
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.half, half = self.np_random.integers(2), self.side // 2
+        row, column = self.np_random.integers([self.side - 1, half - 1])
+        column += self.half * half
+        image = np.zeros(self.shape, np.uint8)
+        image[row : row + 2, column : column + 2] = 200
+        image = image.transpose(2, 0, 1) if self.first else image
+        speed = self.np_random.uniform(-1, 1, 2).astype(np.float32)
+        self.seen = {"image": image, "speed": speed} if self.inside else image
+        return self.seen, {}
+
+    def step(self, action):
+        return self.seen, float(action == self.half), True, False, {}
+
+
+class Recall(gym.Env):
+    """Shows a bit, then nothing, and pays for naming the bit at the second step."""
+
+    observation_space, action_space = spaces.Box(-1, 1, (1,), np.float32), spaces.Discrete(2)
+
+    def reset(self, *, seed=None, options=None):
+        super().reset(seed=seed)
+        self.bit, self.steps = self.np_random.integers(2), 0
+        return np.float32([2 * self.bit - 1]), {}
+
+    def step(self, action):
+        self.steps += 1
+        is_last = self.steps == 2
+        return np.float32([0]), float(is_last and action == self.bit), is_last, False, {"n": 3}

@@ -15,6 +15,7 @@ from repertoire.learners.fast_sac.update import look_ahead
 from repertoire.planning.plan import Planner
 from repertoire.runs.tables import read_csv
 from repertoire.tasks.curriculum_file import load_curriculum
+from repertoire.tasks.probes import Lamps
 
 LEARNS = {"steps_per_task": 2560, "eval_every": 256, "eval_episodes": 10, "observation_scale": 1}
 QUICK = {"learner": {"learning_rate": 3e-3, "discount": 0.5}}
@@ -59,6 +60,18 @@ def test_multi_step_targets_by_hand():
 def test_methods_keep_the_contract_on_fast_sac(name, continuous):
     kept = set(check_contract(name, "fast-sac", continuous=continuous))
     assert kept >= {"learns a second task", "resumes exactly", "exports"}
+
+
+def test_clonex_holds_an_earlier_policy_still_by_cloning():
+    def drift(label):
+        tasks = [*cues(1), Task(Lamps, kwargs={"continuous": False}, score=(0, 1))]
+        loop = train(tasks, label, LEARNS | QUICK | {"steps_per_task": 768}, base=SMALL_FAST)
+        method = loop.agent.method
+        now, lesson = loop.library.policy("t0").network, method.lessons[0]
+        assert method.explorer is not None
+        return np.abs(np.diff(now(lesson.inputs)["policy"] - lesson.outputs["policy"])).mean()
+
+    assert drift("clonex") < drift("clonex@cloning=0") / 5
 
 
 def test_some_lanes_wander_until_a_reward_is_positive():

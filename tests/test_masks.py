@@ -8,7 +8,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from repertoire.methods.masked import BlendedModel
-from repertoire.networks.masks import Backbone, LowRank, Mask, PackedMask, gate, unit
+from repertoire.networks.gates import gate, unit
+from repertoire.networks.masks import Backbone, LowRank, Mask, PackedMask
 from repertoire.networks.mlp import Architecture
 from repertoire.studies.perturb import perturbed
 

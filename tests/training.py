@@ -1,15 +1,19 @@
 """Training small jobs in the test's own process, where compiled code is shared."""
 
+import dataclasses
 import itertools
 from pathlib import Path
 
+import gymnasium as gym
+import numpy as np
+
 from repertoire.core.settings import merge
+from repertoire.launch.attempt import open_run
 from repertoire.planning.plan import Planner
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import load_curriculum
 from repertoire.tasks.probes import Cue
 from repertoire.tasks.task import Task
-from repertoire.training.loop import Lifelong
 
 SMALL = {
     "steps_per_task": 128,
@@ -42,6 +46,16 @@ def cues(count=3, continuous=False):
     ]
 
 
+class Unmarked(gym.ObservationWrapper):
+    def observation(self, observation):
+        return observation * np.float32([1, 1, 0])
+
+
+def alike_cues(count):
+    """They differ in their rewards alone."""
+    return [dataclasses.replace(task, wrappers=[Unmarked]) for task in cues(count)]
+
+
 def plan(tasks, method="amsc", settings=None, *, base=SMALL, out="out", seed=0, library=None):
     curriculum = Curriculum(tasks) if isinstance(tasks, list) else load_curriculum(tasks)
     planner = Planner(curriculum, settings=merge(base, settings or {}), library=library)
@@ -52,7 +66,7 @@ def plan(tasks, method="amsc", settings=None, *, base=SMALL, out="out", seed=0, 
 
 def advance(job, iterations=None):
     """Take the job up, and train it to its end or for so many iterations."""
-    loop, count = Lifelong(job), itertools.count()
+    loop, count = open_run(job), itertools.count()
     loop.run(lambda: next(count) == iterations)
     return loop
 

@@ -10,6 +10,9 @@ if TYPE_CHECKING:
     from repertoire.api import check, report, run
     from repertoire.core.errors import InputError, RepertoireError, Stopped, TrainingError
     from repertoire.evaluation.trials import evaluate
+    from repertoire.evaluation.unlabelled import evaluate_unlabelled
+    from repertoire.learning.calibration import calibrate
+    from repertoire.learning.consolidation import consolidate
     from repertoire.learning.learn import learn
     from repertoire.library.library import Library
     from repertoire.methods.base import Method
@@ -33,8 +36,11 @@ __all__ = [
     "Stopped",
     "Task",
     "TrainingError",
+    "calibrate",
     "check",
+    "consolidate",
     "evaluate",
+    "evaluate_unlabelled",
     "explain",
     "ingest",
     "learn",
@@ -48,6 +54,9 @@ __all__ = [
 
 # Imported on first use, so that `--help` and the environments need no JAX.
 _HOMES = {
+    "learning.calibration": ("calibrate",),
+    "learning.consolidation": ("consolidate",),
+    "evaluation.unlabelled": ("evaluate_unlabelled",),
     "learning.learn": ("learn",),
     "agent.agent": ("Agent",),
     "studies.outcomes": ("ingest",),
@@ -83,3 +92,4 @@ def __dir__() -> list[str]:
 gymnasium.register("repertoire/CTGraph-v0", "repertoire.tasks.ctgraph:CTGraph")
 gymnasium.register("repertoire/RoomChain-v0", "repertoire.tasks.roomchain:RoomChain")
 gymnasium.register("repertoire/MetaWorld-v0", "repertoire.tasks.metaworld:MetaWorld")
+gymnasium.register("repertoire/MinAtar-v0", "repertoire.tasks.minatar:MinAtar")

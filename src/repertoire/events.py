@@ -17,6 +17,7 @@ __all__ = [
     "MixingEvent",
     "NoticeEvent",
     "RetrievalEvent",
+    "SegmentEvent",
     "TaskEndEvent",
 ]
 
@@ -40,7 +41,7 @@ class IterationEvent(Event):
     mean_return: float | None
     """Of the training episodes that ended in it; None if none did."""
     statistics: Mapping[str, float | str | None]
-    """The learner's losses and the method's columns."""
+    """The learner's losses, the method's columns, and the diagnostics."""
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,15 @@ class TaskEndEvent(Event):
     score: float | None
     mean_return: float
     priors: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class SegmentEvent(Event):
+    """An agent that is not told its tasks has settled on being in `segment`, its own name."""
+
+    segment: str
+    is_new: bool
+    """False if it has recognised a stored task."""
 
 
 @dataclass(frozen=True)

@@ -2,26 +2,38 @@
 
 import os
 from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Self, SupportsFloat
 
+import numpy as np
 from gymnasium import Space
 
 from repertoire.agent import saving
 from repertoire.agent.core import AgentCore
 from repertoire.agent.options import Options, actions_of, observations_of
-from repertoire.agent.stream import Announced, Stream, StreamState
+from repertoire.agent.stepwise import Stepwise
+from repertoire.agent.stream import Announced, Stream
+from repertoire.agent.unlabelled import Unlabelled, Whereabouts
 from repertoire.core.errors import InputError
-from repertoire.core.seeds import stream
+from repertoire.core.records import Record
 from repertoire.core.settings import validate
 from repertoire.events import Callback, Event, listeners
 from repertoire.library.fitting import Spaces, require_room, sizes_for
 from repertoire.library.library import Library
-from repertoire.library.manifest import Trial
 from repertoire.methods.base import Method
 from repertoire.tasks.episodes import Scoring
-from repertoire.tasks.stepping import checked_step, encoded
+from repertoire.tasks.handover import checked_step, features_for_acting
 from repertoire.tasks.task import Score, TaskFields
+
+
+@dataclass
+class Exchange(Record):
+    """Where the user's loop has got to."""
+
+    features: np.ndarray | None = None
+    """Those that the episode has reached; None between episodes."""
+    has_acted: bool = False
 
 
 class Agent:
@@ -30,6 +42,8 @@ class Agent:
     Call `begin_task`, then `act` and `observe` in turn, then `end_task`. It lives in memory, and
     never sees an environment. A task's first steps, up to 1,000, are random and fix the scaling of
     its observations. A method that validates plays its greedy episodes through `act` too.
+
+    With `audition`, you may leave `begin_task` out. It then notices changes of task by itself.
 
     Args:
         observation_space: A Gymnasium space, for every task that does not give its own.
@@ -40,6 +54,7 @@ class Agent:
         settings: Such as `{"learner.name": "sac", "method.aids": True}`.
         library: An earlier library, or its folder. The agent starts from a copy in memory.
         task_count: How many tasks are to come, for a method such as `packnet` that plans by it.
+        frames: How many of the latest observations its policies see at once.
         callbacks: Functions to call with each event.
 
     Raises:
@@ -47,11 +62,9 @@ class Agent:
             agent is then as it was before the call.
     """
 
-    _stream: Stream | None
-    _learned: list[str]
-    """Its own finished tasks, without those of a library that it started from."""
-    _steps: int
-    """Those that they took."""
+    _exchange: Exchange
+    _unlabelled: Unlabelled | None
+    """While it finds its tasks by itself."""
 
     def __init__(
         self,
@@ -64,19 +77,19 @@ class Agent:
         settings: Mapping[str, Any] | None = None,
         library: Library | str | os.PathLike[str] | None = None,
         task_count: int | None = None,
+        frames: int = 1,
         callbacks: Iterable[Callback] = (),
     ) -> None:
         source = library if isinstance(library, Library | None) else Library.open(library)
-        spaces = Spaces(observations_of(observation_space), actions_of(action_space))
-        options = Options.resolve(spaces, method, seed, preset, settings, source, task_count)
-        run, design = options.settings, options.design
+        given = observation_space, action_space, frames
+        options = Options.resolve(*given, method, seed, preset, settings, source, task_count)
+        spaces, design = options.spaces, options.design
         if source:
             require_room("The agent", f"actions {action_space}", spaces, source)
             start = source.copy_to(None)
         else:
-            sizes = sizes_for([spaces], run.reserve, constant=run.constant_input)
-            start = Library(None, design.new_manifest(sizes))
-        design.check_actions(start.manifest.sizes, f"the agent has {action_space}")
+            start = Library(None, design.new_manifest(sizes_for([spaces], options.settings)))
+        design.check_sizes(start.manifest.sizes, f"the agent has {action_space}")
         self._assemble(options, start, callbacks)
 
     def __repr__(self) -> str:
@@ -86,12 +99,14 @@ class Agent:
     @property
     def library(self) -> Library:
         """The finished tasks' policies."""
-        return self._core.library
+        return self._tasks.core.library
 
     @property
     def task(self) -> str | None:
-        """The name of the task that has begun and not ended."""
-        return self._stream.state.task.name if self._stream else None
+        """The name of the task that has begun and not ended, or that it believes it is in."""
+        if self._unlabelled:
+            return self._unlabelled.state.task
+        return self._tasks.stream.state.task.name if self._tasks.stream else None
 
     def begin_task(
         self,
@@ -112,6 +127,8 @@ class Agent:
             observation_space: If it differs from the agent's. The setting `reserve` makes room.
             action_space: Likewise.
         """
+        if self._unlabelled or self._options.settings.boundaries == "hidden":
+            raise InputError("This agent finds its tasks by itself. Leave begin_task out.")
         if self.task:
             raise InputError(f"Task {self.task!r} has not ended. Call end_task before begin_task.")
         given = validate(TaskFields, {"name": name, "steps": steps, "score": score})
@@ -122,34 +139,35 @@ class Agent:
         options = self._options
         spaces = options.spaces
         if observation_space is not None:
-            spaces = spaces._replace(observations=observations_of(observation_space))
+            frames, convolves = spaces.observations.frames, spaces.picture is not None
+            layout, picture = observations_of(observation_space, frames, convolves)
+            spaces = spaces._replace(observations=layout, picture=picture)
         if action_space is not None:
             spaces = spaces._replace(actions=actions_of(action_space))
         require_room(f"Task {name!r}", f"actions {action_space}", spaces, self.library)
-        options.design.check_tasks([*self._learned, name], None)
-        task = Announced(
-            name,
-            index=len(self._learned),
-            start=self._steps,
-            steps=given.steps or options.settings.steps_per_task,
-            observations=spaces.observations,
-            actions=spaces.actions,
-            scoring=Scoring(success=True) if given.score == "success" else Scoring(given.score),
-        )
-        self._open(StreamState(task, stream(options.seed, "survey", name)))
+        options.design.check_tasks([*self._tasks.learned, name], None)
+        scoring = Scoring(success=True) if given.score == "success" else Scoring(given.score)
+        self._tasks.begin(name, given.steps or options.settings.steps_per_task, spaces, scoring)
 
-    def act(self, observation: Any) -> Any:
+    def act(self, observation: Any, mask: Any = None) -> Any:
         """The action to take, in the environment's own units. It explores.
 
         An observation other than the one last observed means that the environment was reset.
+        `mask` marks the legal actions; by default it is the last step's `info["action_mask"]`.
         """
-        current = self._current("act")
-        if current.state.action is not None:
+        exchange, spaces = self._exchange, self._spaces
+        if self._options.design.method.boundaries == "needed":
+            self._current("act")
+        if exchange.has_acted:
             raise InputError("The last action's outcome is missing. Call observe after each act.")
-        task = current.state.task
-        action = current.act(encoded(task.observations, observation))
+        layouts = spaces.observations, spaces.actions
+        features = features_for_acting(*layouts, exchange.features, observation, mask)
+        if not (self._unlabelled or self._tasks.stream):
+            self._find_tasks(Whereabouts())
+        action = self._current("act").act(features)
+        self._exchange = Exchange(features, has_acted=True)
         self._deliver()
-        return task.actions.decode(action)
+        return spaces.actions.decode(action)
 
     def observe(
         self,
@@ -163,30 +181,24 @@ class Agent:
 
         At an episode's end, `next_observation` is its last, not the first after the reset.
         """
-        current = self._current("observe")
-        if current.state.action is None:
+        current, spaces, before = self._current("observe"), self._spaces, self._exchange.features
+        if before is None or not self._exchange.has_acted:
             raise InputError("There is no action to observe. Call act before each observe.")
-        layout = current.state.task.observations
-        current.observe(checked_step(layout, next_observation, reward, terminated, truncated, info))
+        outcome = next_observation, reward, terminated, truncated, info
+        step = checked_step(spaces.observations, spaces.actions, before, *outcome)
+        self._exchange = Exchange(None if step.terminated or step.truncated else step.features)
+        current.observe(step)
         self._deliver()
 
     def end_task(self) -> None:
         """Store the task's policy in `library`. An unfilled batch is not trained on."""
-        current, core, settings = self._current("end_task"), self._core, self._options.settings
-        score, mean_return = current.finish()
-        core.method.finish_task()
-        trial = Trial(
-            recipe=None,
-            folder=None,
-            seed=core.seed,
-            episodes=settings.eval_episodes,
-            max_steps=settings.eval_max_steps,
-        )
-        core.store(self._learned, trial, score, mean_return)
-        core.end_task()
+        self._current("end_task")
+        if self._unlabelled:
+            self._unlabelled.finish()
+        else:
+            self._tasks.end()
+        self._unlabelled, self._exchange = None, Exchange()
         self.library.prune()
-        self._learned = [*self._learned, current.state.task.name]
-        self._steps, self._stream = self._steps + current.state.steps, None
         self._deliver()
 
     def save(self, path: str | os.PathLike[str]) -> None:
@@ -194,12 +206,10 @@ class Agent:
 
         The folder must be new or empty, or hold a saved agent, which is then replaced.
         """
-        state = {
+        state = self._tasks.get_state() | {
             "options": self._options.saved(),
-            "core": self._core.get_state(),
-            "learned": self._learned,
-            "steps": self._steps,
-            "stream": self._stream.state if self._stream else None,
+            "exchange": self._exchange,
+            "whereabouts": self._unlabelled and self._unlabelled.state,
         }
         saving.save(Path(path), self.library, self._options.code, state)
 
@@ -212,27 +222,32 @@ class Agent:
         library, code, state = saving.load(Path(path))
         agent = cls.__new__(cls)
         agent._assemble(Options.restored(state["options"], code), library, callbacks)
-        agent._core.set_state(state["core"])
-        agent._learned, agent._steps = state["learned"], state["steps"]
-        if state["stream"]:
-            agent._open(state["stream"])
+        agent._tasks.set_state(state)
+        agent._exchange = state["exchange"]
+        if state["whereabouts"]:
+            agent._find_tasks(state["whereabouts"])
         return agent
+
+    @property
+    def _spaces(self) -> Spaces | Announced:
+        return self._tasks.stream.state.task if self._tasks.stream else self._options.spaces
 
     def _assemble(self, options: Options, library: Library, callbacks: Iterable[Callback]) -> None:
         self._options, self._callbacks = options, listeners(callbacks)
         self._events: list[Event] = []
-        self._core = AgentCore(
+        core = AgentCore(
             options.design, library, options.seed, options.task_count, self._events.append
         )
-        self._stream, self._learned, self._steps = None, [], 0
+        self._tasks, self._exchange = Stepwise(core, options.settings), Exchange()
+        self._unlabelled = None
 
-    def _open(self, state: StreamState) -> None:
-        self._stream = Stream(self._core, self._options.settings, state)
+    def _find_tasks(self, state: Whereabouts) -> None:
+        self._unlabelled = Unlabelled(self._tasks, self._options.spaces, self._events.append, state)
 
-    def _current(self, call: str) -> Stream:
-        if self._stream is None:
+    def _current(self, call: str) -> Stream | Unlabelled:
+        if (current := self._unlabelled or self._tasks.stream) is None:
             raise InputError(f"No task has begun. Call begin_task before {call}.")
-        return self._stream
+        return current
 
     def _deliver(self) -> None:
         # Only once a call's work is done, so that a callback may save the agent, or raise.

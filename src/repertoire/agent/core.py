@@ -19,7 +19,6 @@ from repertoire.library.manifest import Trial
 from repertoire.library.policy import Policy
 from repertoire.methods.aids.aided import Aided
 from repertoire.methods.base import CurrentTask, Iteration, Method, Retrieval, Setup, Validate
-from repertoire.networks import pytrees  # noqa: F401  (it lets a method's state hold JAX's types)
 from repertoire.networks.mlp import AbstractStored
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.lanes import Experience
@@ -45,6 +44,14 @@ class Progress(Record):
     """Of each block of the iteration under way."""
     statistics: list[dict[str, float]] = field(default_factory=list)
     """Likewise, for those that trained."""
+    lengths: np.ndarray | int = 0
+    """The steps so far in each lane's episode."""
+
+    def mean_length(self, ended: np.ndarray) -> float | None:
+        """Count (steps, lanes) more steps, and give the mean length of the episodes that end."""
+        lengths, since = self.lengths + np.full(ended.shape[1], len(ended)), ended[::-1].argmax(0)
+        self.lengths = np.where(ended.any(axis=0), since, lengths)
+        return float((lengths - self.lengths).sum() / ended.sum()) if ended.any() else None
 
     @property
     def priors(self) -> dict[str, float]:
@@ -172,8 +179,8 @@ class AgentCore:
         weights = {source: _plain(weight) for source, _, weight in rows}
         self.emit(RetrievalEvent, similarities=similarities, weights=weights)
 
-    def acting(self, stored: AbstractStored, adapter: Adapter) -> Policy:
-        return Policy(stored, adapter, self.design.learner.traits.squashed)
+    def acting(self, stored: AbstractStored, adapter: Adapter, sampled: bool = False) -> Policy:
+        return Policy(stored, adapter, self.design.learner.traits.squashed, sampled)
 
     def revised(self, earlier: list[str]) -> dict[str, AbstractStored]:
         """How the `earlier` tasks act now, if training has changed that."""
@@ -182,7 +189,12 @@ class AgentCore:
         return dict(zip(earlier, self.method.revise(earlier), strict=True))
 
     def store(
-        self, earlier: list[str], trial: Trial, score: float | None, mean_return: float
+        self,
+        earlier: list[str],
+        trial: Trial,
+        score: float | None,
+        mean_return: float,
+        sampled: bool = False,
     ) -> None:
         """Put the current task in the library, and bring the `earlier` ones up to date."""
         task, stored = self.progress.task, self.trainee.store()
@@ -198,6 +210,7 @@ class AgentCore:
             mean_return=mean_return,
             priors=self.progress.priors,
             notes=stored.notes,
+            sampled=sampled,
         )
         for name, value in stored.extras.items():
             self.library.add_extra(task.name, name, value)
@@ -240,6 +253,7 @@ class AgentCore:
         columns = {name: _plain(getattr(self.method, name)) for name in self.method.columns}
         if self.aided:
             columns["redraws"] = self.aided.state.redraws
+        columns["episode_length"] = self.progress.mean_length(turn.experience.ended)
         mean_return = float(returns.mean()) if len(returns) else None
         self.emit(IterationEvent, mean_return=mean_return, statistics=turn.statistics | columns)
 

@@ -1,7 +1,7 @@
 """Which method and learner an agent has, with their settings resolved and checked."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 from repertoire.core import names
@@ -17,7 +17,7 @@ from repertoire.library.library import Library
 from repertoire.library.manifest import Manifest
 from repertoire.methods.aids.state import AidSettings
 from repertoire.methods.base import Method
-from repertoire.tasks.adapter import Sizes
+from repertoire.tasks.adapter import Adapter, Sizes
 from repertoire.tasks.protocol import RunSettings
 
 
@@ -39,6 +39,13 @@ class Design:
         """The names of an iteration's statistics."""
         return *self.learner.columns, *self.method.columns, *(["redraws"] if self.aids else [])
 
+    @property
+    def diagnostics(self) -> tuple[str, ...]:
+        return "episode_length", *self.learner.diagnostics
+
+    def on_one_lane(self) -> "Design":
+        return replace(self, learner_settings=self.learner_settings.on_one_lane())
+
     def all_method_settings(self, **options: Any) -> dict[str, Any]:
         """The method's own and its aids', side by side as a user gives them."""
         aids = self.aids.model_dump() if self.aids else {}
@@ -48,12 +55,22 @@ class Design:
         settings = self.learner_settings
         return Manifest.new(settings.name, settings.network, sizes, self.learner.traits.squashed)
 
-    def check_actions(self, sizes: Sizes, subject: str) -> None:
-        """Refuse actions that the learner cannot learn. `subject` says whose they are."""
+    def check_sizes(self, sizes: Sizes, subject: str) -> None:
+        """Refuse actions or images that it cannot learn. `subject` says whose they are."""
         traits = self.learner.traits
+        if sizes.encoder and not (traits.images and self.method.takes_images):
+            who = self.label if traits.images else self.learner_settings.name
+            raise InputError(f"{who} cannot use a convolutional encoder. Set encoder=flat.")
         if not (traits.discrete if sizes.choices else traits.continuous):
             needed = "Box" if sizes.choices else "Discrete or MultiDiscrete"
             raise InputError(f"{self.learner.__name__} needs {needed} actions; {subject}.")
+
+    def check_unlabelled(self) -> None:
+        if self.method.boundaries == "needed":
+            able = [n for n in METHODS if method_class(Choice(n, n, {})).boundaries != "needed"]
+            raise InputError(
+                f"{self.label} must be told where tasks begin. These need not: {', '.join(able)}."
+            )
 
     def check_tasks(self, tasks: list[str], library: Library | None) -> None:
         """Refuse tasks, or a library to start from, that the method cannot use."""
@@ -74,14 +91,16 @@ class Designer:
         settings: RunSettings,
         benchmark: Mapping[str, Any],
         library: Library | None,
-        spaces: Callable[[], Spaces],
+        spaces: Callable[[], Spaces | Adapter],
+        *,
+        from_paper: bool = False,
     ) -> None:
         """`spaces` are the first task's. Only `auto` asks, as finding out takes time."""
         if preset not in PRESETS:
             raise unknown("preset", preset, PRESETS)
         self._preset, self._settings, self._benchmark = preset, settings, benchmark
         self._inherited = library.manifest if library else None
-        self._spaces = spaces
+        self._spaces, self._from_paper = spaces, from_paper
 
     def design(self, choice: Choice) -> Design:
         method, learner = method_class(choice), self.learner_settings(choice)
@@ -100,7 +119,11 @@ class Designer:
 
         aids = validated(AidSettings) if self._has_aids(choice) else None
         own = validated(method.Settings)
-        return Design(choice.label, method, own, aids, learner_class(learner.name), learner)
+        design = Design(choice.label, method, own, aids, learner_class(learner.name), learner)
+        if self._settings.boundaries == "hidden":
+            design.check_unlabelled()
+            return design.on_one_lane()
+        return design
 
     def method_keys(self, choice: Choice) -> set[str]:
         """The settings that it takes under `method`."""
@@ -121,7 +144,7 @@ class Designer:
         benchmark, inherited = self._benchmark.get("learner", {}), self._inherited
         name = self.learner_name(choice)
         layers = (
-            preset_settings(self._preset, name, on_benchmark=bool(benchmark)),
+            preset_settings(self._preset, name, on_benchmark=self._from_paper),
             benchmark if benchmark.get("name", "ppo") == name else {},
             inherited.network if inherited else {},
             given,
@@ -155,7 +178,7 @@ class Designer:
         off_policy = runs_on(method, "fast-sac") and method.replay is Method.replay
         if not runs_on(method, "ppo"):
             return "fast-sac"
-        return "fast-sac" if off_policy and suits_off_policy(*self._spaces()) else "ppo"
+        return "fast-sac" if off_policy and suits_off_policy(self._spaces()) else "ppo"
 
     def _has_aids(self, choice: Choice) -> bool:
         method = method_class(choice)

@@ -1,6 +1,5 @@
 """What an `Agent` is made with: checked once, and kept in a form that can be saved."""
 
-import dataclasses
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, TypeVar
@@ -15,8 +14,10 @@ from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
 from repertoire.methods.base import Method
 from repertoire.tasks.actions import ActionLayout
+from repertoire.tasks.images import Picture
 from repertoire.tasks.observations import ObservationLayout
 from repertoire.tasks.protocol import RunSettings
+from repertoire.tasks.task import TaskFields
 
 Layout = TypeVar("Layout")
 _SETTINGS = {
@@ -26,6 +27,8 @@ _SETTINGS = {
     "observation_scale",
     "least_deviation",
     "constant_input",
+    "encoder",
+    "boundaries",
     "reserve",
     "learner",
     "method",
@@ -48,7 +51,9 @@ class Options:
     @classmethod
     def resolve(
         cls,
-        spaces: Spaces,
+        observation_space: Space[Any],
+        action_space: Space[Any],
+        frames: int,
         method: str | type[Method],
         seed: int,
         preset: str,
@@ -62,6 +67,9 @@ class Options:
         choices = parse_methods(method if isinstance(method, str) else [method])
         if len(choices) > 1:
             raise InputError(f"An agent has one method, and {method!r} names {len(choices)}.")
+        convolves = bool(library.manifest.sizes.encoder) if library else settings.convolves(preset)
+        layout, picture = observations_of(observation_space, frames, convolves)
+        spaces = Spaces(layout, actions_of(action_space), picture)
         designer = Designer(preset, settings, {}, library, lambda: spaces)
         designer.refuse_unused(choices)
         design = designer.design(choices[0])
@@ -73,9 +81,8 @@ class Options:
         if library and library.manifest.sizes.labels:
             raise InputError(f"An agent cannot start from {library.name}, which has task labels.")
         design.check_tasks([], library)
-        single = dataclasses.replace(design, learner_settings=design.learner_settings.on_one_lane())
         task_count = validate(_Counted, {"task_count": task_count}).task_count
-        return cls(spaces, single, settings, parse_seeds([seed])[0], task_count)
+        return cls(spaces, design.on_one_lane(), settings, parse_seeds([seed])[0], task_count)
 
     @property
     def code(self) -> dict[str, type]:
@@ -106,8 +113,12 @@ class Options:
         return cls(spaces, design, settings, saved["seed"], saved["task_count"])
 
 
-def observations_of(space: Space[Any]) -> ObservationLayout:
-    return _layout("observation_space", space, ObservationLayout.of)
+def observations_of(
+    space: Space[Any], frames: int, convolves: bool
+) -> tuple[ObservationLayout, Picture | None]:
+    frames = validate(TaskFields, {"frames": frames}).frames
+    layout = _layout("observation_space", space, lambda given: ObservationLayout.of(given, frames))
+    return layout, Picture.find(layout, space) if convolves else None
 
 
 def actions_of(space: Space[Any]) -> ActionLayout:

@@ -1,6 +1,7 @@
 """One task, a step at a time: the steps that fix its scaling, then training and validation."""
 
 from dataclasses import dataclass, field, fields
+from typing import Any
 
 import numpy as np
 
@@ -13,7 +14,8 @@ from repertoire.library.policy import Policy
 from repertoire.methods.base import CurrentTask
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.adapter import Adapter
-from repertoire.tasks.episodes import Scoring
+from repertoire.tasks.episodes import Actor, Scoring
+from repertoire.tasks.images import Picture
 from repertoire.tasks.lanes import Experience
 from repertoire.tasks.observations import ObservationLayout
 from repertoire.tasks.profile import PROBE_STEPS
@@ -38,6 +40,9 @@ class Announced(Record):
     observations: ObservationLayout
     actions: ActionLayout
     scoring: Scoring
+    picture: Picture | None = None
+    scaling: Scaling | None = None
+    """If it has one already, no steps are spent on measuring it."""
 
 
 @dataclass
@@ -64,7 +69,7 @@ class StreamState(Record):
     episode: Tally = field(default_factory=Tally)
     recent: list[Tally] = field(default_factory=list)
     behaviour: Behaviour | None = None
-    rows: list[list[np.ndarray | float | bool]] = field(default_factory=list)
+    rows: list[list[Any]] = field(default_factory=list)
     """The behaviour's steps so far, each with the fields of an `Experience`."""
     turns: Turns = field(default_factory=Turns)
 
@@ -78,15 +83,15 @@ class Stream:
 
     def act(self, features: np.ndarray) -> np.ndarray:
         """The network's action."""
-        state = self.state
+        state, size = self.state, self.state.task.observations.size
         reached = state.features if state.episode.length else None
-        if reached is not None and not np.array_equal(features, reached):
+        if reached is not None and not np.array_equal(features[:size], reached[:size]):
             self._abandon_episode()
         state.features = features
         if not self._core.in_task:
-            state.surveyed.append(features)
+            state.surveyed.append(features[:size])
             if state.steps < self._survey_steps:
-                state.action = state.task.actions.sample(state.rng)
+                state.action = state.task.actions.sample(state.rng, features[size:])
                 return state.action
             self._begin_training()
         if state.turns.validation:
@@ -94,8 +99,10 @@ class Stream:
             return state.action
         if state.behaviour is None:
             (state.behaviour,) = self._core.behaviours()
-        inputs = state.behaviour.adapter.inputs(features[None])
-        state.action = state.behaviour.act(len(state.rows), inputs)[0]
+        adapter, row = state.behaviour.adapter, features[None]
+        state.action = state.behaviour.act(
+            len(state.rows), adapter.inputs(row), adapter.legal(row)
+        )[0]
         return state.action
 
     def observe(self, step: Step) -> None:
@@ -110,15 +117,27 @@ class Stream:
         if ended:
             state.episode = Tally()
         if not self._core.in_task:
-            state.surveyed += [step.features] if ended else []
+            state.surveyed += [step.features[: state.task.observations.size]] if ended else []
         elif state.turns.validation:
             self._validate(state.turns.validation, episode, ended)
         else:
             outcome = step.reward, step.terminated, step.truncated, episode.total, episode.success
-            state.rows.append([features, step.features, action, *outcome])
+            adapter, states = self._core.progress.task.adapter, (features, step.features)
+            state.rows.append(
+                [*map(adapter.kept, states), action, *outcome, *map(adapter.legal, states)]
+            )
             if ended:
                 state.recent = [*state.recent, episode][-_RECENT_EPISODES:]
             self._train(ended)
+
+    def acting(self) -> Actor | None:
+        """What it would do now if it did not explore; None while its actions are still random."""
+        core, validation = self._core, self.state.turns.validation
+        if validation:
+            return self._greedy(validation)
+        if not core.in_task:
+            return None
+        return core.acting(core.trainee.policy(), core.progress.task.adapter)
 
     def finish(self) -> tuple[float | None, float]:
         """Give the method its last turns, and return the recent episodes' score and mean return."""
@@ -135,14 +154,15 @@ class Stream:
 
     @property
     def _survey_steps(self) -> int:
-        measured = self._settings.observation_scale is None
+        measured = self._settings.observation_scale is None and not self.state.task.scaling
         return min(PROBE_STEPS, self.state.task.steps // 4) if measured else 0
 
     def _begin_training(self) -> None:
         core, state, task = self._core, self.state, self.state.task
         seen = np.stack(state.surveyed or [np.zeros(task.observations.size, np.float32)])
         sizes = core.library.manifest.sizes
-        adapter = Adapter(task.observations, task.actions, self._scaling(seen), sizes, task.index)
+        scaling = task.scaling or self._scaling(seen)
+        adapter = Adapter(task.observations, task.actions, scaling, sizes, task.index, task.picture)
         budget = task.steps - state.steps
         current = CurrentTask(
             task.name, task.index, budget, adapter, task.scoring, adapter.inputs(seen[:1])
@@ -164,8 +184,7 @@ class Stream:
         assert state.behaviour is not None
         turn = None
         if len(state.rows) == len(state.behaviour.noise):
-            columns = (np.array(column)[:, None] for column in zip(*state.rows, strict=True))
-            rollout = Rollout(state.behaviour, Experience(*columns))
+            rollout = Rollout(state.behaviour, _experience(state.rows, state.behaviour.adapter))
             state.behaviour, state.rows = None, []
             turn = self._core.learn([rollout])
         is_next = turn is not None and not turns.waiting
@@ -201,3 +220,12 @@ class Stream:
             adapter = self._core.progress.task.adapter
             self._validating = validation, self._core.acting(validation.policy, adapter)
         return self._validating[1]
+
+
+def _experience(rows: list[list[Any]], adapter: Adapter) -> Experience:
+    *columns, legal, next_legal = zip(*rows, strict=True)
+    # A user may give a mask at only some steps.
+    if any(mask is not None for mask in legal + next_legal):
+        for masks in legal, next_legal:
+            columns.append(tuple(adapter.allowed if mask is None else mask for mask in masks))
+    return Experience(*(np.array(column)[:, None] for column in columns))

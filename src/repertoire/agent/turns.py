@@ -16,6 +16,7 @@ from repertoire.agent.core import AgentCore, Turn
 from repertoire.core.records import Record
 from repertoire.core.ring import Ring
 from repertoire.networks.mlp import AbstractStored
+from repertoire.networks.trees import Tree
 from repertoire.tasks.episodes import Episodes
 
 
@@ -81,16 +82,21 @@ class Turns(Record):
                 raise _Interrupted(Validation(policy, episodes, affordable))
             return None
 
-        before = core.get_state()
+        before = core.get_state() | remembered(core)
         # A turn never touches a learner's buffer, which is too large to copy.
-        before["learner"] = _copied(before["learner"], eqx.Module | Ring)
-        before["method"], before["aids"] = _copied((before["method"], before["aids"]), eqx.Module)
+        before["learner"] = _copied(before["learner"], eqx.Module | Tree | Ring)
         try:
             core.take_turn(self.waiting[0], validate)
         except _Interrupted as interruption:
             core.set_state(before)
             return interruption.validation
         return None
+
+
+def remembered(core: AgentCore) -> dict[str, Any]:
+    """A copy of the state of the method and its aids, to go back to."""
+    state = core.get_state()
+    return _copied({key: state[key] for key in ("method", "aids")}, eqx.Module | Tree)
 
 
 def _copied(value: Any, shared: Any) -> Any:

@@ -22,7 +22,7 @@ def cautions(results: Results, summary: Summary) -> Iterator[str]:
     yield from _comparisons(results, summary)
 
 
-def _listed(items: Sequence[object], most: int = 5) -> str:
+def listed(items: Sequence[object], most: int = 5) -> str:
     rest = f" and {len(items) - most} more" if len(items) > most else ""
     return ", ".join(map(str, items[:most])) + rest
 
@@ -34,14 +34,14 @@ def _seeds(seeds: Sequence[int]) -> str:
 def _rescaling(results: Results) -> Iterator[str]:
     if results.rescaled:
         yield (
-            f"There is no score range for {_listed(list(results.rescaled))}, so returns are "
+            f"There is no score range for {listed(list(results.rescaled))}, so returns are "
             "rescaled by the best one seen in this folder. Such scores change as runs are added, "
             "and cannot be compared with another folder's. A `score` line fixes a task's range."
         )
     if negative := [task for task, (low, _) in results.rescaled.items() if low < 0]:
-        yield f"Returns go below zero on {_listed(negative)}, so the worst one seen counts as 0."
+        yield f"Returns go below zero on {listed(negative)}, so the worst one seen counts as 0."
     if flat := [task for task, (low, high) in results.rescaled.items() if low == high]:
-        yield f"Every evaluation of {_listed(flat)} gave the same return, which counts as 0."
+        yield f"Every evaluation of {listed(flat)} gave the same return, which counts as 0."
 
 
 def _unrecorded(results: Results) -> Iterator[str]:
@@ -55,7 +55,7 @@ def _validated_scores(summary: Summary) -> Iterator[str]:
     aided = {label: entry for label, entry in summary["methods"].items() if entry["aided"]}
     if aided:
         yield (
-            f"With the aids ({_listed(list(aided))}), the best validated policy is scored, and "
+            f"With the aids ({listed(list(aided))}), the best validated policy is scored, and "
             "without them the live one, which is in training. On a deterministic task, validation "
             "plays the test episode itself. Live AUC scores every method's live policy."
         )
@@ -74,7 +74,7 @@ def _builds(results: Results) -> Iterator[str]:
     builds = sorted({build for run in records for build in (*run.earlier_builds, run.build)})
     if len(builds) > 1:
         yield (
-            f"These runs were trained by different builds of Repertoire: {_listed(builds)}. A "
+            f"These runs were trained by different builds of Repertoire: {listed(builds)}. A "
             "difference between them may come from that."
         )
 
@@ -83,14 +83,14 @@ def _runs_left_out(label: str, method: MethodRuns) -> Iterator[str]:
     for run in method.excluded:
         yield (
             f"Seed {run.record.seed} of {label} is left out, because it differs from seed "
-            f"{method.standard.seed} ({_listed(method.standard.differences(run.record), 3)})."
+            f"{method.standard.seed} ({listed(method.standard.differences(run.record), 3)})."
         )
     if unfinished := [run.record.seed for run in method.runs if not run.finished]:
         yield f"The means of {label} leave out unfinished {_seeds(unfinished)}."
     for run in method.finished:
         if gaps := [task.name for task in run.tasks if not task.curve or math.isnan(task.final)]:
             yield (
-                f"Seed {run.record.seed} of {label} lacks finite evaluations of {_listed(gaps)}, "
+                f"Seed {run.record.seed} of {label} lacks finite evaluations of {listed(gaps)}, "
                 "so the metrics that need them are undefined."
             )
 
@@ -107,7 +107,7 @@ def _irregular_curves(label: str, method: MethodRuns) -> Iterator[str]:
         for fault, rows in {"lacks a finite": missing, "has an extra": extra}.items():
             if rows:
                 yield (
-                    f"Seed {run.record.seed} of {label} {fault} evaluation of {_listed(rows)}. Its "
+                    f"Seed {run.record.seed} of {label} {fault} evaluation of {listed(rows)}. Its "
                     "AUC, FWT and FGT use the rows that are in evaluations.csv."
                 )
 
@@ -142,7 +142,7 @@ def _why_no_transfer(results: Results, run: Run) -> str:
     if reference is None or not reference.finished:
         return f"this folder has no finished {name} run of the same seed"
     if differences := run.record.differences(reference.record, method=False):
-        return f"{name} was trained with other settings ({_listed(differences, 3)})"
+        return f"{name} was trained with other settings ({listed(differences, 3)})"
     return f"every task has fewer than two evaluations or is solved from the start by {name}"
 
 
@@ -158,7 +158,7 @@ def _comparisons(results: Results, summary: Summary) -> Iterator[str]:
             differences = baseline.record.differences(method.record, method=False)
             yield (
                 f"{label} is not compared with {against}, because their protocols differ "
-                f"({_listed(differences, 3)})."
+                f"({listed(differences, 3)})."
             )
         elif label != against and method.finished and baseline.finished:
             # A live score that was not recorded has its own warning.
@@ -169,5 +169,5 @@ def _comparisons(results: Results, summary: Summary) -> Iterator[str]:
     if too_few:
         yield (
             f"There are too few seeds to reach significance: p < 0.05 needs at least "
-            f"{FEWEST_SIGNIFICANT_PAIRS} seeds paired with {against}, and {_listed(too_few)}."
+            f"{FEWEST_SIGNIFICANT_PAIRS} seeds paired with {against}, and {listed(too_few)}."
         )

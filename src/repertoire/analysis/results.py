@@ -30,6 +30,7 @@ class TaskResult:
     steps: list[int]
     """The evaluations made while it trained, in steps from its own start."""
     curve: list[float]
+    returns: list[float]
     final: float
     final_return: float
 
@@ -149,7 +150,7 @@ def _return_ranges(rows: Iterable[EvaluationRow]) -> ReturnRanges:
 def _run(
     folder: RunFolder, record: RunRecord, rows: Sequence[EvaluationRow], rescaled: ReturnRanges
 ) -> Run:
-    scores = {}
+    scores, returns = {}, {(row.step, row.task): row.mean_return for row in rows}
     trained = defaultdict(list)
     for step, training_task, task, score, mean_return in rows:
         scores[step, task] = (
@@ -168,6 +169,7 @@ def _run(
             budget=task.steps,
             steps=[step - start for step in steps],
             curve=[scores[step, task.name] for step in steps],
+            returns=[returns[step, task.name] for step in steps],
             final=scores.get((end, task.name), math.nan),
             final_return=final_returns.get(task.name, math.nan),
         )
@@ -180,6 +182,8 @@ def _run(
 def _live_scores(
     folder: RunFolder, record: RunRecord, rescaled: ReturnRanges
 ) -> dict[tuple[int, str], float] | None:
+    if record.protocol.boundaries == "hidden":
+        return None
     if not (record.method.aids or record.method.name in _ALWAYS_AIDED or folder.has_live_table):
         return None
     scores = {}

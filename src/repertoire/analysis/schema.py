@@ -38,6 +38,17 @@ class TaskEntry(TypedDict):
     """For a method that holds trials, the score of its best candidate, untrained."""
 
 
+class Detection(TypedDict):
+    delays: list[int]
+    """The steps until it settled on another task, for each change that it noticed."""
+    misses: int
+    false_alarms: int
+    returns: int
+    """How many times an earlier environment came back."""
+    recognised: int
+    """How many of those ended under the name that its first visit did."""
+
+
 class MethodEntry(TypedDict):
     seeds: list[int]
     reference: str | None
@@ -58,6 +69,8 @@ class MethodEntry(TypedDict):
     stored_bytes_per_task: Estimate
     fwt_tasks_left_out: dict[str, int | None]
     per_task: dict[str, TaskEntry]
+    detection: NotRequired[dict[str, Detection]]
+    """With hidden boundaries, by seed."""
 
 
 class PairedTest(TypedDict):
@@ -90,3 +103,4 @@ class Summary(TypedDict):
     unfinished: list[UnfinishedRun]
     notices: list[str]
     warnings: list[str]
+    advice: list[str]

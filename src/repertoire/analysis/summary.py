@@ -5,6 +5,7 @@ from collections.abc import Mapping
 
 from repertoire.analysis import metrics
 from repertoire.analysis.cautions import cautions
+from repertoire.analysis.diagnosis import diagnose
 from repertoire.analysis.results import MethodRuns, Results, Run, TaskResult
 from repertoire.analysis.schema import (
     Comparisons,
@@ -16,6 +17,7 @@ from repertoire.analysis.schema import (
     TaskEntry,
     UnfinishedRun,
 )
+from repertoire.analysis.segments import detection
 from repertoire.analysis.statistics import bootstrap_interval, compare
 
 FORMAT = 1
@@ -56,6 +58,7 @@ def summarise(results: Results, against: str | None = None) -> Summary:
         ],
         notices=list(dict.fromkeys(text for run in records for text in run.outcome.notices)),
         warnings=[],
+        advice=list(diagnose(results)),
     )
     summary["warnings"] = list(cautions(results, summary))
     return summary
@@ -96,7 +99,7 @@ def _entry(results: Results, method: MethodRuns) -> MethodEntry:
     def over_seeds(metric: Metric) -> Estimate:
         return estimate({seed: _defined(values[metric]) for seed, values in measures.items()})
 
-    return MethodEntry(
+    entry = MethodEntry(
         seeds=[run.record.seed for run in method.finished],
         reference=method.record.reference,
         caveat=method.record.caveat,
@@ -116,6 +119,12 @@ def _entry(results: Results, method: MethodRuns) -> MethodEntry:
         fwt_tasks_left_out={seed: left_out for seed, (_, left_out) in transfers.items()},
         per_task=per_task,
     )
+    if method.record.protocol.boundaries == "hidden":
+        entry["detection"] = {
+            seed: detection(run.record.protocol.tasks, run.record.outcome.segments)
+            for seed, run in runs.items()
+        }
+    return entry
 
 
 def _transfer(run: Run, reference: Run | None) -> tuple[float, int | None]:

@@ -67,4 +67,5 @@ def learn(
     ]
     header = "Task", "Started from", "Return before", "Return after", "Score", "Steps", "Seconds"
     output.table([header, *rows])
+    output.notes(text for row in results for text in row["advice"])
     print(f"Library: {library}")

@@ -1,9 +1,18 @@
 """The commands that read and change a library."""
 
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+from typing import Annotated, Any
+
+from cyclopts import Parameter
 
 from repertoire.cli import output
 from repertoire.core.errors import InputError
+
+Sample = Annotated[
+    bool | None,
+    Parameter(negative="--greedy", help="Draw discrete actions; by default as it was stored."),
+]
 
 
 def evaluate(
@@ -14,6 +23,8 @@ def evaluate(
     on: str | None = None,
     episodes: int | None = None,
     gif: Path | None = None,
+    sample: Sample = None,
+    unlabelled: bool = False,
 ) -> None:
     """Score stored policies. This imports the modules that their tasks name.
 
@@ -23,23 +34,44 @@ def evaluate(
         on: Score each policy on every task of this curriculum, in place of its own.
         episodes: How many episodes; by default as in the run.
         gif: Film the policy into this file.
+        unlabelled: Score the selector, which is not told the task, and show what it named.
     """
     from repertoire.evaluation.film import FILM, record_gif
     from repertoire.evaluation.trials import evaluate
+    from repertoire.evaluation.unlabelled import evaluate_unlabelled
     from repertoire.library.library import Library
 
     opened = Library.open(library)
+    if unlabelled:
+        if gif or sample is not None:
+            raise InputError("--unlabelled goes with neither --gif, --sample nor --greedy.")
+        _show_confusion(opened.tasks, evaluate_unlabelled(opened, task, on=on, episodes=episodes))
+        return
     if gif and (on or (task is None and len(opened.tasks) != 1)):
         raise InputError("--gif films one policy in its own task: give --task, and no --on.")
     if gif:
         FILM.check(gif)
-    results = evaluate(opened, task, on=on, episodes=episodes)
+    results = evaluate(opened, task, on=on, episodes=episodes, sample=sample)
     columns = ["policy", "task", "score", "return"][0 if on else 1 :]
     output.table([[c.title() for c in columns], *([row[c] for c in columns] for row in results)])
     output.notes(row["notice"] for row in results)
     if gif:
-        record_gif(opened, task or opened.tasks[0], gif)
+        record_gif(opened, task or opened.tasks[0], gif, sample)
         print(f"Wrote {gif}")
+
+
+def _show_confusion(stored: list[str], results: Sequence[Mapping[str, Any]]) -> None:
+    rows = [
+        [
+            row["task"],
+            row["score"],
+            row["return"],
+            *(row["named"].get(n, 0) for n in [*stored, None]),
+        ]
+        for row in results
+    ]
+    output.table([["Task", "Score", "Return", *stored, "Nothing fits"], *rows])
+    print("Each count is of the episodes in which the selector had named that task by step 30.")
 
 
 def show(library: Path, /) -> None:
@@ -77,17 +109,56 @@ def compress(library: Path, /, *, out: Path, threshold: float = 0.5) -> None:
     print(f"Wrote {out}: {packed.size() / 1024:,.0f} KiB, from {opened.size() / 1024:,.0f} KiB")
 
 
-def export(library: Path, /, *, task: str, out: Path) -> None:
+def export(
+    library: Path, /, *, task: str, out: Path, sample: Sample = None, flag: bool = False
+) -> None:
     """Write one task's policy as an ONNX model, from observations to actions.
 
     Args:
         task: The task's name.
         out: The file to write, such as policy.onnx.
+        flag: Add a second output, `valid`, which is false for a bad observation.
     """
     from repertoire.library.library import Library
 
-    Library.open(library).export(task, out)
+    Library.open(library).export(task, out, sample=sample, flag=flag)
     print(f"Wrote {out}")
+
+
+def calibrate(library: Path, /, *, on: str | None = None) -> None:
+    """Play each task, and store what the selector needs. No policy changes.
+
+    Args:
+        on: A curriculum with any tasks that the library cannot build itself.
+    """
+    from repertoire.learning.calibration import calibrate
+
+    print(f"Calibrated {len(calibrate(library, on=on).tasks)} tasks")
+
+
+def consolidate(
+    library: Path,
+    /,
+    *,
+    out: Path,
+    tolerance: float = 0.02,
+    episodes: int = 20,
+    on: str | None = None,
+) -> None:
+    """Copy a library, letting tasks share a policy wherever it does as well as their own.
+
+    Args:
+        out: A new folder.
+        tolerance: The score that a task may lose.
+        episodes: In each comparison.
+        on: A curriculum with any tasks that the library cannot build itself.
+    """
+    from repertoire.learning.consolidation import consolidate
+
+    copy, policies = consolidate(library, out, tolerance=tolerance, episodes=episodes, on=on)
+    rows = [(task, source, copy.entry(task).score) for task, source in policies.items()]
+    output.table([("Task", "Policy", "Score"), *rows])
+    print(f"Wrote {out}: {len(set(policies.values()))} policies for {len(policies)} tasks")
 
 
 def remove(library: Path, /, *, task: str) -> None:

@@ -37,7 +37,7 @@ def summary(results: Mapping[str, Any]) -> None:
     from repertoire.reports.table import table_rows
 
     table(table_rows(cast(Summary, results)))
-    notes(results["warnings"])
+    notes([*results["advice"], *results["warnings"]])
 
 
 def report_path(folder: Path) -> None:

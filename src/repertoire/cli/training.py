@@ -135,8 +135,8 @@ def report(
 
 
 def list_names() -> None:
-    """List the curricula, methods and embeddings."""
-    from repertoire.core.catalogue import EMBEDDINGS, GROUPS, METHODS
+    """List the curricula, methods, learners and embeddings."""
+    from repertoire.core.catalogue import EMBEDDINGS, GROUPS, LEARNERS, METHODS
     from repertoire.tasks.benchmarks import BENCHMARKS
 
     sections = {
@@ -145,6 +145,7 @@ def list_names() -> None:
         "Groups of methods": {
             name: f"{len(rows)} rows of the paper" for name, rows in GROUPS.items()
         },
+        "Learners": {name: each.summary for name, each in LEARNERS.items()},
         "Embeddings": {name: each.summary for name, each in EMBEDDINGS.items()},
     }
     for title, lines in sections.items():

@@ -2,6 +2,8 @@
 
 import itertools
 
+import numpy as np
+
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.lanes import Lanes, LanesState
@@ -17,8 +19,9 @@ class GymnasiumCollector:
         self._lanes.close()
 
     def collect(self, behaviour: Behaviour) -> Rollout:
-        steps = itertools.count()
-        experience = self._lanes.collect(
-            len(behaviour.noise), lambda inputs: behaviour.act(next(steps), inputs)
-        )
-        return Rollout(behaviour, experience)
+        steps, adapter = itertools.count(), behaviour.adapter
+
+        def act(features: np.ndarray) -> np.ndarray:
+            return behaviour.act(next(steps), adapter.inputs(features), adapter.legal(features))
+
+        return Rollout(behaviour, self._lanes.collect(len(behaviour.noise), act))

@@ -9,9 +9,9 @@ import numpy as np
 
 from repertoire.core.records import Record
 from repertoire.learners.behaviour import Behaviour, Rollout, Tabulated, on_host
-from repertoire.learners.model import AbstractModel, Prepared, materialise, take
+from repertoire.learners.model import AbstractModel, Prepared, forward, materialise, take
 from repertoire.networks.distributions import distribution
-from repertoire.networks.mlp import AbstractNetwork, Array
+from repertoire.networks.mlp import Array
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.lanes import Experience
 from repertoire.tasks.tabular import Table
@@ -89,13 +89,8 @@ class TableCollector:
             self._prepared = actor.prepare(self._adapter.inputs(self._features))
         network = materialise(actor)
         chunks = (slice(first, first + _CHUNK) for first in range(0, len(self._features), _CHUNK))
-        parts = jax.device_get([_forward(network, take(self._prepared, c)) for c in chunks])
+        parts = jax.device_get([forward(network, take(self._prepared, c)) for c in chunks])
         return {head: np.concatenate([part[head] for part in parts]) for head in parts[0]}
-
-
-@jax.jit
-def _forward(network: AbstractNetwork, inputs: Prepared) -> dict[str, Array]:
-    return network(inputs)
 
 
 @jax.jit

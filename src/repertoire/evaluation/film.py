@@ -27,7 +27,7 @@ FILM = Output(
 )
 
 
-def record_gif(library: Library, name: str, path: Path) -> None:
+def record_gif(library: Library, name: str, path: Path, sample: bool | None = None) -> None:
     """Film the first evaluation episode of a task, up to `_MAX_FRAMES` steps."""
     FILM.check(path)
     task, trial = rebuild(library, name), library.entry(name).trial
@@ -43,7 +43,13 @@ def record_gif(library: Library, name: str, path: Path) -> None:
 
     seeds = evaluation_seeds(trial.seed, name, 1)
     try:
-        play(task, library.policy(name), seeds, min(trial.max_steps, _MAX_FRAMES), watch)
+        play(
+            task,
+            library.policy(name, sample=sample),
+            seeds,
+            min(trial.max_steps, _MAX_FRAMES),
+            watch,
+        )
     except TrainingError as error:
         raise InputError(f"Cannot film it. {error}") from error.__cause__
     content, pause = io.BytesIO(), max(1000 / rates[0], 20)

@@ -7,10 +7,17 @@ from collections.abc import Sequence
 
 from repertoire.core.errors import InputError, RepertoireError
 from repertoire.core.locks import locked
+from repertoire.events import Callback
 from repertoire.launch.endings import Emit, Ended
 from repertoire.runs.folder import RunFolder
+from repertoire.training.hidden import Hidden
 from repertoire.training.job import Job
 from repertoire.training.loop import Lifelong
+from repertoire.training.run import AbstractRun
+
+
+def open_run(job: Job, listen: Callback = lambda event: None) -> AbstractRun:
+    return (Hidden if job.record.protocol.boundaries == "hidden" else Lifelong)(job, listen)
 
 
 def attempt(job: Job, emit: Emit, stops: Sequence[int]) -> Ended:
@@ -19,7 +26,7 @@ def attempt(job: Job, emit: Emit, stops: Sequence[int]) -> Ended:
         # The parent holds the claim. This lock waits for a killed parent's worker to go.
         with locked(job.folder.path, job.folder.path / ".writer"):
             try:
-                finished = Lifelong(job, emit).run(lambda: bool(stops))
+                finished = open_run(job, emit).run(lambda: bool(stops))
             except Exception as error:
                 message = _message(error)
                 record_failure(job.folder, message)

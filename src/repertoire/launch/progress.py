@@ -108,8 +108,9 @@ class Display:
 def _describe(job: Job, status: _Status) -> str:
     parts = [f"{status.task} ({status.number}/{len(job.tasks)})", f"{status.step:,} steps"]
     if latest := status.evaluation:
-        scored = latest.score is not None
-        parts.append(f"score {latest.score:.2f}" if scored else f"return {latest.mean_return:.4g}")
+        if latest.score is not None:
+            parts.append(f"score {latest.score:.2f}")
+        parts.append(f"return {latest.mean_return:.4g}")
     if status.priors:
         heaviest = sorted(status.priors.items(), key=lambda prior: -prior[1])[:3]
         parts.append("priors " + ", ".join(f"{task} {weight:.2f}" for task, weight in heaviest))

@@ -14,6 +14,7 @@ from repertoire.learners.settings import LearnerSettings
 from repertoire.networks.distributions import Spread
 from repertoire.networks.mlp import Architecture
 from repertoire.tasks.adapter import Adapter, Sizes
+from repertoire.tasks.lanes import Experience
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,6 +32,8 @@ class Traits:
     on_policy: bool = False
     """Whether it trains on `Rows`, and so honours `replay`, `extra_loss` and `update`. Methods
     whose papers have two forms take PPO's if it does, and SAC's if not."""
+    images: bool = False
+    """Whether its networks have the convolutions of `sizes.encoder`."""
     tables: bool = False
     """Whether its behaviour's noise is added to the logits in `policy`, and the highest taken.
     Tabular tasks are then stepped in compiled code, and its rollouts come `tabulated`."""
@@ -64,7 +67,7 @@ class Update(NamedTuple):
     """What came of training on one block of steps."""
 
     statistics: Mapping[str, float]
-    """A value for each of the learner's `columns`; empty if it is too early to train."""
+    """A value for each of the learner's `columns` and `diagnostics`; empty until it trains."""
     rows: Rows | None = None
     """What an on-policy learner trained on."""
 
@@ -80,6 +83,8 @@ class Learner(abc.ABC):
     traits: ClassVar[Traits]
     columns: ClassVar[tuple[str, ...]] = ()
     """The statistics that go into `training.csv`."""
+    diagnostics: ClassVar[tuple[str, ...]] = ()
+    """Further ones, for `diagnostics.csv`."""
     contract_settings: ClassVar[Mapping[str, object]] = {}
     """Settings under which it learns the contract's tiny tasks in about a thousand steps."""
 
@@ -110,6 +115,9 @@ class Learner(abc.ABC):
     @abc.abstractmethod
     def reset_optimiser(self, role: str, groups: Collection[str]) -> None:
         """Forget the optimiser's state for these groups of one model: they were rewritten."""
+
+    def absorb(self, trainee: Trainee, lessons: Sequence[Experience]) -> None:
+        """Make what use it can of the steps of a task's teaching, before its first block."""
 
     def update(self, trainee: Trainee, rows: Rows) -> None:
         """Take one extra gradient step on `rows`."""

@@ -9,10 +9,13 @@ import jax
 import numpy as np
 
 from repertoire.core.records import Record
-from repertoire.learners.model import AbstractModel, Prepared, Tree, materialise
-from repertoire.networks.mlp import Forward
+from repertoire.learners.model import AbstractModel, Prepared, Tree, forward, materialise
+from repertoire.networks.mlp import AbstractNetwork, Forward
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.lanes import Experience
+
+_MOST_FOR_NUMPY = 4096
+"""Larger images are convolved more quickly in compiled code."""
 
 
 @dataclass
@@ -28,8 +31,11 @@ class Behaviour(Record, abc.ABC):
     """(steps, lanes, …). Its length is the number of steps to take."""
 
     @abc.abstractmethod
-    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
-        """The network's actions, (lanes, entries), for (lanes, inputs) at this step, from 0."""
+    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
+        """The network's actions, (lanes, entries), for (lanes, inputs) at this step, from 0.
+
+        `legal` is (lanes, entries, choices) if the environment says which actions are.
+        """
 
     def outputs(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         """Each of the actor's heads, (rows, size), for (rows, inputs)."""
@@ -37,9 +43,18 @@ class Behaviour(Record, abc.ABC):
 
     @functools.cached_property
     def _network(self) -> Forward:
+        built = materialise(self.actor)
+        if self.adapter.sizes.inputs > _MOST_FOR_NUMPY and self.adapter.sizes.encoder:
+            return functools.partial(_compiled_outputs, on_host(built))
         # In NumPy: on so few rows, calling compiled code would cost more than the network.
-        built = jax.device_get(materialise(self.actor))
-        return jax.tree.map(np.asfortranarray, built).function()
+        return jax.tree.map(np.asfortranarray, jax.device_get(built)).function()
+
+
+def _compiled_outputs(network: AbstractNetwork, inputs: np.ndarray) -> dict[str, np.ndarray]:
+    # Padded to a power of two, so that few numbers of rows are ever compiled for.
+    rows = len(inputs)
+    padded = np.pad(inputs, ((0, (1 << (rows - 1).bit_length()) - rows), (0, 0)))
+    return {name: np.asarray(head)[:rows] for name, head in forward(network, padded).items()}
 
 
 class Tabulated(NamedTuple):

@@ -10,6 +10,7 @@ import numpy as np
 import optax
 
 from repertoire.core.records import Record
+from repertoire.networks import pytrees  # noqa: F401  (it makes networks pytrees)
 from repertoire.networks.distributions import Distribution
 from repertoire.networks.mlp import AbstractNetwork, AbstractStored, Array
 from repertoire.tasks.lanes import Experience
@@ -117,6 +118,11 @@ class AbstractModel(eqx.Module, Record):
 def materialise(model: AbstractModel) -> AbstractNetwork:
     """The model's network, built once so that many steps can use it."""
     return model.network()
+
+
+@jax.jit
+def forward(network: AbstractNetwork, inputs: Prepared) -> dict[str, Array]:
+    return network(inputs)
 
 
 Models = dict[str, AbstractModel]

@@ -4,8 +4,8 @@ from typing import Any
 
 import numpy as np
 
-from repertoire.tasks.actions import ActionLayout
-from repertoire.tasks.observations import ObservationLayout
+from repertoire.library.fitting import Spaces
+from repertoire.tasks.adapter import Adapter
 
 PRESETS = ("tuned", "paper", "auto")
 
@@ -44,8 +44,8 @@ def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[st
     return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]
 
 
-def suits_off_policy(observations: ObservationLayout, actions: ActionLayout) -> bool:
+def suits_off_policy(spaces: Spaces | Adapter) -> bool:
     """Whether `auto` takes `fast-sac`: for physical quantities, and not for grids or pictures."""
-    fields = observations.fields
+    fields = spaces.observations.fields
     measured = all(len(f.shape) < 2 and np.issubdtype(f.dtype, np.floating) for f in fields)
-    return measured or not actions.discrete
+    return not spaces.picture and (measured or not spaces.actions.discrete)

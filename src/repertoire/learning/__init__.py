@@ -1,1 +1,1 @@
-"""`repertoire learn`: growing one library in place."""
+"""Looking after one library: growing it in place, calibrating it and consolidating it."""

@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from typing import Any, TypedDict
 
+from repertoire.analysis.diagnosis import diagnose
+from repertoire.analysis.results import load
 from repertoire.core.arguments import parse_seeds
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import merge
@@ -13,8 +15,10 @@ from repertoire.evaluation.trials import evaluate
 from repertoire.events import Callback, listeners
 from repertoire.launch.execute import execute
 from repertoire.launch.rescoring import changes_to_training
+from repertoire.learning.calibration import calibrate_task
 from repertoire.learning.shelf import Shelf
 from repertoire.planning.plan import Planner
+from repertoire.recognition.evidence import SAMPLE_STEPS
 from repertoire.runs.folder import RunFolder
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.curriculum_file import CurriculumSource, load_curriculum
@@ -22,6 +26,7 @@ from repertoire.tasks.task import Task
 from repertoire.training.job import Job
 
 _METHOD, _PRESET = "audition", "auto"
+_LEAST_CALIBRATION = 1024
 
 
 class Learned(TypedDict):
@@ -34,6 +39,8 @@ class Learned(TypedDict):
     score: float | None
     steps: int
     seconds: float
+    advice: list[str]
+    """What seems to have gone wrong in its training, and what to try."""
 
 
 def learn(
@@ -82,7 +89,11 @@ def learn(
         raise InputError("--more trains one task from its own policy. Give --task, and no --from.")
     named = {"until": until, "tasks": None if task is None else [task], "steps_per_task": more}
     given = merge(settings or {}, {key: value for key, value in named.items() if value is not None})
-    wanted = Planner(loaded, _PRESET, given).tasks()
+    chosen = Planner(loaded, _PRESET, given)
+    if chosen.settings.boundaries == "hidden":
+        raise InputError("`learn` stores tasks by their names. For boundaries=hidden, use `run`.")
+    wanted = chosen.tasks()
+    defaults = {} if "sample_actions" in loaded.settings else {"sample_actions": "best"}
     with Shelf.opened(Path(library)) as shelf:
         for each in wanted:
             shelf.refuse_changed(each)
@@ -90,19 +101,22 @@ def learn(
         runs = {each.name: each for each in wanted if each.name not in shelf.tasks}
         if more is not None:
             parent = shelf.require(wanted[0].name)
-            runs = {parent: dataclasses.replace(wanted[0], name=shelf.spare_name(parent))}
+            runs = {
+                parent: dataclasses.replace(
+                    wanted[0], name=shelf.spare_name(parent), teacher=None, demonstrations=None
+                )
+            }
         if not runs:
             return []
         if parent is not None and parent not in shelf.tasks:
             raise unknown("task to start from", parent, shelf.tasks)
 
         def plan(tasks: list[Task], source: Path | None, out: Path) -> tuple[Job, list[str]]:
-            chosen = loaded.with_tasks(tasks)
             own = {"method.parent": parent} if source and parent else {}
             planner = Planner(
-                chosen,
+                loaded.with_tasks(tasks),
                 _PRESET,
-                merge(shelf.embedding_settings(), given, own, {"tasks": None}),
+                merge(shelf.embedding_settings(), defaults, given, own, {"tasks": None}),
                 source,
             )
             (job,) = planner.jobs(_METHOD, seed, out, reference=False)
@@ -139,6 +153,8 @@ def _finish(shelf: Shelf, job: Job, name: str, task: Task) -> Learned:
         # Its episodes follow its name, so it is scored again under its own.
         (row,) = evaluate(grown, name, on=Curriculum([task]))
         entry.score, entry.mean_return = row["score"], row["return"]
+    checked = job.tasks[0].task.for_seed(job.record.seed)
+    calibrate_task(grown, name, checked, min(SAMPLE_STEPS, max(job.steps, _LEAST_CALIBRATION)))
     shelf.publish(grown)
     taken_up = [
         step["source"] for step in entry.notes["trail"] if step["decision"] == "started from"
@@ -151,4 +167,5 @@ def _finish(shelf: Shelf, job: Job, name: str, task: Task) -> Learned:
         score=entry.score,
         steps=outcome.task_steps.get(trained, job.steps),
         seconds=outcome.seconds,
+        advice=list(diagnose(load(job.folder.path.parents[1]))),
     )

@@ -20,6 +20,8 @@ from repertoire.tasks.task import Task
 from repertoire.training.job import Job
 
 _LOCK, _RUNS = ".lock", "runs"
+_NOT_THE_TASK = "score", "teacher", "demonstrations"
+"""A stored policy stays right for its task when these change."""
 
 
 class Shelf:
@@ -105,7 +107,7 @@ class Shelf:
 
     def grown_by(self, job: Job, task: Task) -> Library:
         """The finished job's library, with what it trained stored as `task`. It is not saved."""
-        grown = Library.open(job.folder.library)
+        grown = Library.open(job.folder.library).copy_to(None)
         entries = grown.manifest.tasks
         entry = entries[-1]
         entry.notes["definition"] = _fingerprint(task)
@@ -145,7 +147,7 @@ def _is_unused(path: Path) -> bool:
 
 
 def _unscored(definition: dict[str, object]) -> dict[str, object]:
-    return {key: value for key, value in definition.items() if key != "score"}
+    return {key: value for key, value in definition.items() if key not in _NOT_THE_TASK}
 
 
 def _fingerprint(task: Task) -> str:

@@ -1,7 +1,8 @@
 """A folder of learned policies."""
 
+import contextlib
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -15,9 +16,11 @@ from repertoire.core.store import AbstractStore, MemoryStore, SnapshotStore, Sto
 from repertoire.library.export import EXPORT, to_onnx
 from repertoire.library.manifest import Entry, Manifest
 from repertoire.library.policy import Policy
+from repertoire.library.selector import Selector
 from repertoire.networks import columns  # noqa: F401  (it defines kinds of stored policy)
 from repertoire.networks.masks import Mask, PackedMask
 from repertoire.networks.mlp import AbstractStored
+from repertoire.recognition import lookup  # noqa: F401  (it defines a kind of extra)
 from repertoire.similarity import dynamics  # noqa: F401  (it defines a kind of extra)
 from repertoire.similarity.retrieval import cosines
 from repertoire.tasks.adapter import Adapter
@@ -82,9 +85,32 @@ class Library:
     def tasks(self) -> list[str]:
         return [entry.name for entry in self.manifest.tasks]
 
-    def policy(self, task: str) -> Policy:
-        """The task's policy: a function from a raw observation to an action."""
-        return Policy(self.stored(task), self.details(task).adapter, self.manifest.squashes)
+    def policy(self, task: str, *, sample: bool | None = None, seed: int | None = None) -> Policy:
+        """The task's policy: a function from a raw observation to an action.
+
+        Args:
+            task: Its name.
+            sample: Whether to draw discrete actions; by default as it was stored.
+            seed: For those draws.
+        """
+        sampled = self.entry(task).sampled if sample is None else sample
+        adapter = self.details(task).adapter
+        return Policy(self.stored(task), adapter, self.manifest.squashes, sampled, seed)
+
+    def selector(self, tasks: Sequence[str] | None = None) -> Selector:
+        """Something that acts without being told the task, among `tasks` or all of them."""
+        return Selector(self, tasks)
+
+    def by_spaces(self, tasks: Sequence[str]) -> list[list[str]]:
+        """`tasks` in groups that have the same observations and actions, in their order."""
+        groups: list[tuple[Adapter, list[str]]] = []
+        for task in tasks:
+            adapter = self.details(task).adapter
+            found = next((names for first, names in groups if first.matches(adapter)), None)
+            if found is None:
+                groups.append((adapter, found := []))
+            found.append(task)
+        return [names for _, names in groups]
 
     def similarities(self) -> np.ndarray:
         """The cosine between every two tasks' embeddings, in the order of `tasks`."""
@@ -97,9 +123,24 @@ class Library:
         stacked = np.array(embeddings)
         return np.array([cosines(embedding, stacked) for embedding in stacked])
 
-    def export(self, task: str, path: str | os.PathLike[str]) -> None:
-        """Write the task's policy as a batched ONNX model that needs only onnxruntime."""
-        EXPORT.write(Path(path), to_onnx(self.policy(task)))
+    def export(
+        self,
+        task: str,
+        path: str | os.PathLike[str],
+        *,
+        sample: bool | None = None,
+        flag: bool = False,
+    ) -> None:
+        """Write the task's policy as a batched ONNX model that needs only onnxruntime.
+
+        Args:
+            task: Its name.
+            path: The file to write.
+            sample: As for `policy`.
+            flag: Add an output `valid`, which is false for a row that is not finite or lies outside
+                its categories.
+        """
+        EXPORT.write(Path(path), to_onnx(self.policy(task, sample=sample), task, flag=flag))
 
     def compress(self, path: str | os.PathLike[str], threshold: float = 0.5) -> "Library":
         """Write a copy with two bits a score, in which every task acts exactly as it does here."""
@@ -108,17 +149,26 @@ class Library:
         copy = self.copy_to(None)
         for task in self.tasks:
             copy.replace(task, self._packed(task, threshold))
-        return copy._publish(Path(path), also=self._store.reachable(self.manifest.files))
+        return copy.publish(Path(path), self)
 
     def remove(self, task: str) -> None:
         """Drop a task so that it can be learned again. The other tasks' files do not change."""
+        with self.editing():
+            self.manifest.tasks.remove(self.entry(task))
+
+    @contextlib.contextmanager
+    def editing(self) -> Iterator[None]:
+        """Lock a finished library, and publish the changes that are made meanwhile."""
         if self.path is None:
-            raise InputError("An agent still needs its tasks. Remove one from a saved copy.")
+            raise InputError("An agent still needs its library as it is. Change a saved copy.")
         with locked(self.path, self.path / ".lock"):
             self.manifest = Manifest.read(self.path)
             if self.manifest.growing:
-                raise InputError(f"{self.path} belongs to an unfinished run. Finish that first.")
-            self.manifest.tasks.remove(self.entry(task))
+                raise InputError(
+                    f"{self.path} belongs to an unfinished run or a saved agent, which still needs "
+                    "it as it is."
+                )
+            yield
             self.save()
             self.prune()
 
@@ -163,7 +213,11 @@ class Library:
 
     def add(self, stored: AbstractStored, details: Details, **entry: Any) -> None:
         put = self._store.put
-        self.manifest.tasks.append(Entry(policy=put(stored), details=put(details), **entry))
+        added = Entry(policy=put(stored), details=put(details), **entry)
+        self.manifest.tasks.append(added)
+        adapter = details.adapter
+        if added.sampled or adapter.actions.masked or adapter.observations.frames > 1:
+            self.manifest.format = max(self.manifest.format, 2)
 
     def add_extra(self, task: str, name: str, value: object) -> None:
         entry = self.entry(task)
@@ -194,18 +248,19 @@ class Library:
             copy._store.write(key, self._store.read(key))
         return copy
 
-    def _publish(self, out: Path, also: set[str]) -> "Library":
+    def check_room_for_copy(self, out: Path) -> None:
+        """Refuse, before any long work, a folder that `publish` is sure to refuse."""
+        _require_unused(out, lambda path: True)
+
+    def publish(self, out: Path, source: "Library") -> "Library":
         """Write a finished copy into a folder that is empty, but for a killed attempt's files.
 
-        Those are the copy's own, or among the keys in `also`.
+        Those are the copy's own, or those of the `source` that it was made from.
         """
-        keys = self._store.reachable(self.manifest.files) | also
-
-        def is_left_over(path: Path) -> bool:
-            return is_stored(path) and (path.suffix == ".partial" or path.stem in keys)
-
-        if out.exists() and not (out.is_dir() and all(map(is_left_over, out.iterdir()))):
-            raise InputError(f"{out} already exists. Give a new or empty folder.")
+        keys = {
+            key for each in (self, source) for key in each._store.reachable(each.manifest.files)
+        }
+        _require_unused(out, lambda path: path.suffix == ".partial" or path.stem in keys)
         copy = self.copy_to(out)
         copy.manifest.growing = False
         copy.prune()
@@ -226,3 +281,10 @@ class Library:
         if key not in self._loaded:
             self._loaded[key] = self._store.get(key)
         return self._loaded[key]
+
+
+def _require_unused(out: Path, is_left_over: Callable[[Path], bool]) -> None:
+    """`is_left_over` says which of a store's files a killed attempt may have written."""
+    inside = out.iterdir() if out.is_dir() else [out] * out.exists()
+    if not all(is_stored(path) and is_left_over(path) for path in inside):
+        raise InputError(f"{out} already exists. Give a new or empty folder.")

@@ -1,10 +1,11 @@
 """`library.json`: what a library holds, and in which files."""
 
 import json
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
-from pydantic import BaseModel, Field
+from pydantic import BaseModel, Field, field_serializer
 
 from repertoire.core.errors import InputError
 from repertoire.core.files import read_versioned_json, write_json
@@ -45,6 +46,8 @@ class Entry(BaseModel):
     """What the method recorded with it."""
     extras: dict[str, str] = Field({}, exclude_if=lambda value: not value)
     """From format 2: the checksums of what else the method keeps of it, by name."""
+    sampled: bool = Field(False, exclude_if=lambda value: not value)
+    """From format 2: whether it samples its actions, unless it is told not to."""
 
 
 class Manifest(BaseModel):
@@ -64,9 +67,13 @@ class Manifest(BaseModel):
 
     @classmethod
     def new(cls, learner: str, network: dict[str, Any], sizes: Sizes, squashed: bool) -> "Manifest":
-        if _SQUASHED_IN_FORMAT_1.get(learner) == squashed:
+        if _SQUASHED_IN_FORMAT_1.get(learner) == squashed and not sizes.encoder:
             return cls(learner=learner, network=network, sizes=sizes)
         return cls(format=2, learner=learner, network=network, sizes=sizes, squashed=squashed)
+
+    @field_serializer("sizes")
+    def _without_unset(self, sizes: Sizes) -> dict[str, Any]:
+        return {key: value for key, value in asdict(sizes).items() if value is not None}
 
     @property
     def squashes(self) -> bool:

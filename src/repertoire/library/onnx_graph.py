@@ -24,6 +24,12 @@ class Value:
     def astype(self, dtype: Any) -> "Value":
         return self.graph.astype(self, dtype)
 
+    def __getitem__(self, index: tuple[slice, slice]) -> "Value":
+        """Some columns of every row."""
+        start, stop, _ = index[1].indices(self.shape[1])
+        bounds = (self.graph.constant([each], np.int64) for each in (start, stop, 1))
+        return self.graph.node("Slice", lambda a, *_: a[index], self, *bounds)
+
     def _binary(self, kind: str, compute: Callable[..., Any], other: Any) -> "Value":
         return self.graph.node(kind, compute, self, self.graph.like(other, self))
 
@@ -50,11 +56,29 @@ class Graph:
     def __init__(self) -> None:
         self._nodes: list[onnx.NodeProto] = []
         self._constants: list[onnx.TensorProto] = []
-        self._inputs: list[Value] = []
+        self._inputs: list[onnx.ValueInfoProto] = []
 
     def input(self, name: str, shape: tuple[int, ...], dtype: str) -> Value:
-        self._inputs.append(Value(self, name, np.zeros((1, *shape), dtype)))
-        return self._inputs[-1]
+        value = Value(self, name, np.zeros((1, *shape), dtype))
+        self._inputs.append(_signature(name, value.example))
+        return value
+
+    def optional_input(self, name: str, default: np.ndarray) -> Value:
+        """An input that a caller may leave out. `default` has one row."""
+        kind = helper.make_optional_type_proto(_signature(name, default).type)
+        self._inputs.append(helper.make_value_info(name, kind))
+        sources = {
+            "then_branch": ("OptionalGetElement", name),
+            "else_branch": ("Identity", self.constant(default).name),
+        }
+        branches = {
+            key: helper.make_graph(
+                [helper.make_node(step, [source], [key])], key, [], [_signature(key, default)]
+            )
+            for key, (step, source) in sources.items()
+        }
+        is_given = self.node("OptionalHasElement", np.any, Value(self, name, default))
+        return self.node("If", lambda _: default, is_given, **branches)
 
     def constant(self, values: Any, dtype: Any = None) -> Value:
         value = Value(self, f"constant{len(self._constants)}", np.asarray(values, dtype))
@@ -71,15 +95,15 @@ class Graph:
         with np.errstate(all="ignore"):
             return Value(self, name, np.asarray(compute(*(value.example for value in inputs))))
 
-    def finish(self, name: str, output: Value) -> bytes:
-        self._nodes.append(helper.make_node("Identity", [output.name], [name]))
-        inputs = [_signature(value.name, value.example) for value in self._inputs]
-        outputs = [_signature(name, output.example)]
-        graph = helper.make_graph(self._nodes, "policy", inputs, outputs, self._constants)
+    def finish(self, results: dict[str, Value], metadata: dict[str, str]) -> bytes:
+        self._nodes += [helper.make_node("Identity", [v.name], [n]) for n, v in results.items()]
+        outputs = [_signature(name, value.example) for name, value in results.items()]
+        graph = helper.make_graph(self._nodes, "policy", self._inputs, outputs, self._constants)
         opsets = [helper.make_opsetid("", _OPSET)]
         model = helper.make_model(
             graph, opset_imports=opsets, ir_version=_IR_VERSION, producer_name="repertoire"
         )
+        helper.set_model_props(model, metadata)
         onnx.checker.check_model(model, full_check=True)
         return model.SerializeToString()
 
@@ -91,6 +115,10 @@ class Graph:
 
     def exp(self, x: Value) -> Value:
         return self.node("Exp", np.exp, x)
+
+    def gumbel(self, like: Value) -> Value:
+        uniform = self.node("RandomUniformLike", np.ones_like, like, low=1e-30)
+        return self.node("Log", np.log, self.node("Log", np.log, uniform) * -1) * -1
 
     def sqrt(self, x: Value) -> Value:
         return self.node("Sqrt", np.sqrt, x)

@@ -17,7 +17,10 @@ from repertoire.tasks.scaling import Scaling
 
 
 def widen(library: Library, needed: Sizes, rng: np.random.Generator) -> None:
-    """Give `library` at least the `needed` sizes. The change is not yet saved."""
+    """Give `library` at least the `needed` sizes. The change is not yet saved.
+
+    One that reads images is left as it is.
+    """
     manifest, old = library.manifest, library.manifest.sizes
     new = dataclasses.replace(
         old,
@@ -25,7 +28,7 @@ def widen(library: Library, needed: Sizes, rng: np.random.Generator) -> None:
         entries=max(old.entries, needed.entries),
         choices=max(old.choices, needed.choices),
     )
-    if new == old:
+    if new == old or old.encoder:
         return
     backbone: Backbone = library.get_shared("backbone/actor")
     weights = _spread(backbone.weights, old, new, 0)
@@ -45,6 +48,8 @@ def widen(library: Library, needed: Sizes, rng: np.random.Generator) -> None:
 
 def fitted_mask(mask: AbstractMask, old: Sizes, new: Sizes, backbone: Backbone) -> Mask:
     """`mask` over a widened `backbone`. It ignores the new inputs, and gives 0 for new outputs."""
+    if old == new:
+        return Mask(backbone, mask.norm, mask.signed_scores())
     scores = {}
     for name, layer in mask.signed_scores().items():
         closed = -np.abs(layer).mean() / 10

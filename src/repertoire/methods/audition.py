@@ -10,6 +10,7 @@ from pydantic import Field
 
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.records import Record
+from repertoire.core.seeds import stream
 from repertoire.core.settings import Count, Settings, Share
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
@@ -23,8 +24,11 @@ from repertoire.methods.masked import BlendedModel, backbone_of
 from repertoire.methods.parts.abstaining import Abstaining
 from repertoire.methods.parts.selection import Sparsemax
 from repertoire.methods.reuse import Reuse
-from repertoire.networks.masks import AbstractMask, Mask, unit
+from repertoire.networks.gates import unit
+from repertoire.networks.masks import AbstractMask, Mask
 from repertoire.networks.mlp import AbstractStored
+from repertoire.recognition.forecast import FORECAST, AbstractForecast
+from repertoire.recognition.witness import Witness
 from repertoire.similarity.base import Transitions
 from repertoire.similarity.dynamics import Dynamics, misfits
 from repertoire.tasks.adapter import Adapter
@@ -89,6 +93,7 @@ class Audition(Reuse):
     Settings = AuditionSettings
     settings: AuditionSettings
     selector = Abstaining(Sparsemax())
+    boundaries = "found"
     takes_aids = "always"
 
     @classmethod
@@ -112,11 +117,13 @@ class Audition(Reuse):
     def begin_task(self) -> None:
         super().begin_task()
         self.hearing = Hearing()
+        self.witness = Witness.new(stream(self.setup.seed, "witness", self.task.name))
 
     def after_iteration(self, iteration: Iteration) -> Retrieval | None:
         hearing, aids, steps = self.hearing, iteration.aids, iteration.experience
         assert aids is not None
         hearing.playing = None
+        self.witness.observe(steps, self.task.adapter.actions)
         if hearing.first_return is None and steps.ended.any():
             hearing.first_return = float(steps.returns[steps.ended].mean())
         if hearing.chosen:
@@ -140,7 +147,10 @@ class Audition(Reuse):
         return Policy(self._mask_of(self.hearing.playing), adapter, self.setup.traits.squashed)
 
     def guide(self) -> AbstractModel | None:
-        return self.models["actor"] if self.hearing.parent else None
+        return self.models["actor"] if self.hearing.parent else super().guide()
+
+    def forecast(self) -> AbstractForecast | None:
+        return self.witness.forecast(self.task.adapter.actions)
 
     def restart(self) -> None:
         super().restart()
@@ -150,6 +160,7 @@ class Audition(Reuse):
         stored, hearing = super().store(), self.hearing
         critics = {role: model.stored() for role, model in self.models.items() if role != "actor"}
         extras: dict[str, object] = {"dynamics": hearing.dynamics, "critics": critics}
+        extras[FORECAST] = self.forecast()
         notes = stored.notes | {
             "first_return": hearing.first_return,
             "best_candidate": hearing.best_candidate,
@@ -162,6 +173,8 @@ class Audition(Reuse):
         hearing, steps, named = self.hearing, self._transitions(iteration), self.settings.parent
         hearing.dynamics = Dynamics.fit(steps)
         hearing.sparse = bool(np.mean(steps.rewards == np.median(steps.rewards)) > _SPARSE)
+        if self.task.is_taught:
+            return
         is_named = named in self.setup.library.tasks
         tried: list[Tried] = []
         for source in [named] if named and is_named else self._short_list(steps):

@@ -17,12 +17,14 @@ from repertoire.library.library import Library
 from repertoire.methods.aids.state import AidState
 from repertoire.methods.dense import DenseModel
 from repertoire.networks.mlp import AbstractStored, Architecture
+from repertoire.recognition.forecast import AbstractForecast
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Actor, Episodes, Scoring
 from repertoire.tasks.lanes import Experience
 
 Mixing = dict[str, dict[str, float]]
 """Each source task's share of a policy, by layer."""
+Boundaries = Literal["needed", "unused", "found"]
 Validate = Callable[[AbstractStored, int], Episodes | None]
 
 
@@ -56,6 +58,8 @@ class CurrentTask(Record):
     scoring: Scoring
     first_inputs: np.ndarray
     """The network's input, (1, inputs), at the start of an episode."""
+    is_taught: bool = False
+    """Whether its actor starts as the clone of a teacher or of demonstrations."""
 
 
 class Retrieval(NamedTuple):
@@ -121,6 +125,11 @@ class Method(abc.ABC):
     """Whether it has the aids: if `optional`, where the setting `aids` says so."""
     starts_from_library: ClassVar[bool] = True
     """False if it carries more from task to task than a library holds."""
+    takes_images: ClassVar[bool] = True
+    """Whether its networks can have a convolutional encoder."""
+    boundaries: ClassVar[Boundaries] = "needed"
+    """If they are `unused`, it can learn a whole stream as one task. If they can be `found`, it has
+    a `forecast`, and stores that with each task."""
     isolates: bool = True
     """Whether later training leaves a finished task's policy as it was. If not, see `revise`."""
     keeps_optimiser: tuple[str, ...] = ()
@@ -183,6 +192,10 @@ class Method(abc.ABC):
 
     def guide(self) -> AbstractModel | None:
         """A policy to take an off-policy learner's first steps, in place of random actions."""
+        return self.models["actor"] if self.task.is_taught else None
+
+    def forecast(self) -> AbstractForecast | None:
+        """What it expects of the current task's steps, once it has seen enough of them."""
         return None
 
     def before_update(self) -> None:

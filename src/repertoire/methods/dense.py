@@ -1,5 +1,6 @@
 """A model whose every weight trains."""
 
+import dataclasses
 from collections.abc import Callable
 from typing import Self
 
@@ -11,7 +12,8 @@ def only(mlp: MLP, wanted: Callable[[str], bool]) -> MLP:
     """The part of `mlp` with the wanted layers."""
     weights = {name: layer for name, layer in mlp.weights.items() if wanted(name)}
     biases = {name: layer for name, layer in mlp.biases.items() if wanted(name)}
-    return MLP(weights, biases, mlp.norm if wanted("hidden0") else {}, mlp.leak, mlp.style)
+    norm = mlp.norm if wanted("hidden0") else {}
+    return dataclasses.replace(mlp, weights=weights, biases=biases, norm=norm)
 
 
 def split(mlp: MLP) -> Groups:
@@ -19,13 +21,8 @@ def split(mlp: MLP) -> Groups:
 
 
 def join(trunk: MLP, heads: MLP) -> MLP:
-    return MLP(
-        trunk.weights | heads.weights,
-        trunk.biases | heads.biases,
-        trunk.norm,
-        trunk.leak,
-        trunk.style,
-    )
+    weights, biases = trunk.weights | heads.weights, trunk.biases | heads.biases
+    return dataclasses.replace(trunk, weights=weights, biases=biases)
 
 
 class AbstractDense(AbstractModel):

@@ -12,7 +12,8 @@ from repertoire.library.library import Library
 from repertoire.methods.base import Method, Setup
 from repertoire.methods.masked import BlendedModel
 from repertoire.methods.mixing import MixedModel
-from repertoire.networks.masks import AbstractMask, unit
+from repertoire.networks.gates import unit
+from repertoire.networks.masks import AbstractMask
 
 Start = Literal["finetune", "mixture"]
 

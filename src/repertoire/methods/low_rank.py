@@ -34,5 +34,4 @@ class LowRankModel(AbstractModel):
         return {name: self.own_share * change + self.priors[name] for name, change in own}
 
     def network(self) -> MLP:
-        weights = {n: self.backbone.weights[n] + change for n, change in self.changes().items()}
-        return MLP(weights, leak=self.backbone.leak, style=self.backbone.style)
+        return self.backbone.changed(self.changes())

@@ -12,7 +12,8 @@ from repertoire.core.seeds import stream
 from repertoire.learners.model import AbstractModel, Groups
 from repertoire.library.library import Library
 from repertoire.methods.base import Mixing, Setup, StoredTask
-from repertoire.networks.masks import AbstractMask, Backbone, Mask, gate, unit
+from repertoire.networks.gates import gate, unit
+from repertoire.networks.masks import AbstractMask, Backbone, Mask
 from repertoire.networks.mlp import MLP, AbstractStored, Array, Layers
 
 

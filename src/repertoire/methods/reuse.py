@@ -74,6 +74,9 @@ class Reuse(Method):
 
     def after_iteration(self, iteration: Iteration) -> Retrieval | None:
         self.track(iteration)
+        if self.task.is_taught:
+            # A blend would undo the clone.
+            return None
         situation = Situation(
             self.settings,
             self.rng,

@@ -1,27 +1,26 @@
 """Policies as masks over a frozen random network (Nath et al. 2026, section 3 and Appendix A)."""
 
 import abc
+from dataclasses import field
 from typing import ClassVar
 
-import equinox as eqx
-import jax
-import jax.numpy as jnp
 import numpy as np
 
-from repertoire.core.records import ADDED, Record
+from repertoire.core.records import ADDED
 from repertoire.networks.mlp import MLP, AbstractStored, Architecture, Array, Layers, Style
+from repertoire.networks.trees import STATIC, Tree
+from repertoire.tasks.images import Encoder
 
-_LEAST_NORM = 1e-8
 
-
-class Backbone(eqx.Module, Record):
+class Backbone(Tree):
     """Weights of ±√(2/inputs) that never train."""
 
     own_file: ClassVar[bool] = True
 
     weights: Layers
-    leak: float = eqx.field(static=True, default=0.0)
-    style: Style = eqx.field(static=True, default="plain", metadata=ADDED)
+    leak: float = field(default=0.0, metadata=STATIC)
+    style: Style = field(default="plain", metadata=STATIC | ADDED)
+    encoder: Encoder | None = field(default=None, metadata=STATIC | ADDED)
 
     @classmethod
     def draw(cls, architecture: Architecture, rng: np.random.Generator) -> "Backbone":
@@ -29,7 +28,7 @@ class Backbone(eqx.Module, Record):
             name: (rng.choice([-1, 1], shape) * np.sqrt(2 / shape[1])).astype(np.float32)
             for name, shape in architecture.shapes.items()
         }
-        return cls(weights, architecture.leak, architecture.style)
+        return cls(weights, architecture.leak, architecture.style, architecture.encoder)
 
     def new_scores(self, rng: np.random.Generator) -> Layers:
         shapes = sorted((name, weight.shape) for name, weight in self.weights.items())
@@ -40,34 +39,11 @@ class Backbone(eqx.Module, Record):
 
     def gated(self, gates: Layers, norm: dict[str, Array]) -> MLP:
         weights = {name: weight * gates[name] for name, weight in self.weights.items()}
-        return MLP(weights, norm=norm, leak=self.leak, style=self.style)
+        return MLP(weights, {}, norm, self.leak, self.style, self.encoder)
 
-
-@jax.custom_jvp
-def straight_through(value: Array, source: Array) -> Array:
-    """`value`, with the gradient that `source` would have."""
-    return value
-
-
-@straight_through.defjvp
-def _(primals: tuple[Array, Array], tangents: tuple[Array, Array]) -> tuple[Array, Array]:
-    return primals[0], tangents[1]
-
-
-def gate(scores: Array, continuous: bool = False) -> Array:
-    """1[scores > 0], or max(scores, 0) if continuous, with the identity as its gradient.
-
-    The paper's Equation 1 has ≥. Its code has >, so that a ternary zero is off.
-    """
-    gates = jnp.where(scores > 0, scores if continuous else 1.0, 0.0)
-    return straight_through(gates.astype(scores.dtype), scores)
-
-
-def unit(scores: Array) -> Array:
-    """One layer's scores at Frobenius norm 1. Under JAX, its gradient is the identity."""
-    xp = scores.__array_namespace__()
-    scaled = scores * (1 / xp.maximum(xp.sqrt(xp.sum(scores * scores)), _LEAST_NORM))
-    return scaled if xp is np else straight_through(scaled, scores)
+    def changed(self, changes: Layers) -> MLP:
+        weights = {name: self.weights[name] + change for name, change in changes.items()}
+        return MLP(weights, {}, {}, self.leak, self.style, self.encoder)
 
 
 class AbstractMask(AbstractStored):
@@ -86,7 +62,7 @@ class AbstractMask(AbstractStored):
 
 class Mask(AbstractMask):
     scores: Layers
-    continuous: bool = eqx.field(static=True, default=False)
+    continuous: bool = field(default=False, metadata=STATIC)
 
     def network(self) -> MLP:
         gates = {n: np.maximum(s, 0) if self.continuous else s > 0 for n, s in self.scores.items()}
@@ -166,5 +142,4 @@ class LowRank(AbstractStored):
         return {name: up @ self.down[name] for name, up in self.up.items()}
 
     def network(self) -> MLP:
-        weights = {n: self.backbone.weights[n] + change for n, change in self.changes().items()}
-        return MLP(weights, leak=self.backbone.leak, style=self.backbone.style)
+        return self.backbone.changed(self.changes())

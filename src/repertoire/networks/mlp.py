@@ -8,13 +8,15 @@ import abc
 import functools
 import itertools
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Literal
 
-import equinox as eqx
 import numpy as np
 
-from repertoire.core.records import ADDED, Record
+from repertoire.core.records import ADDED
+from repertoire.networks.convolution import convolve, encoded_size, kernel_shapes, split_image
+from repertoire.networks.trees import STATIC, Tree
+from repertoire.tasks.images import Encoder
 
 Array = Any
 """A NumPy or JAX array, or a value in an ONNX graph."""
@@ -31,7 +33,7 @@ _Step = Callable[[Array], Array]
 _NORM_EPSILON = 1e-3
 
 
-class AbstractNetwork(eqx.Module, Record):
+class AbstractNetwork(Tree):
     @abc.abstractmethod
     def __call__(self, inputs: Any) -> dict[str, Array]:
         """Each head's outputs, (rows, size), for (rows, inputs)."""
@@ -41,7 +43,7 @@ class AbstractNetwork(eqx.Module, Record):
         return self
 
 
-class AbstractStored(eqx.Module, Record):
+class AbstractStored(Tree):
     """One of the closed set of forms in which a library keeps a policy."""
 
     @abc.abstractmethod
@@ -51,12 +53,14 @@ class AbstractStored(eqx.Module, Record):
 class MLP(AbstractNetwork, AbstractStored):
     weights: Layers
     """(outputs, inputs) each."""
-    biases: Layers = eqx.field(default_factory=dict)
-    norm: dict[str, Array] = eqx.field(default_factory=dict)
+    biases: Layers = field(default_factory=dict)
+    norm: dict[str, Array] = field(default_factory=dict)
     """`gain` and `shift`. With them the first layer is LayerNorm, then tanh."""
-    leak: float = eqx.field(static=True, default=0.0)
+    leak: float = field(default=0.0, metadata=STATIC)
     """The slope of the rectifier below zero."""
-    style: Style = eqx.field(static=True, default="plain", metadata=ADDED)
+    style: Style = field(default="plain", metadata=STATIC | ADDED)
+    encoder: Encoder | None = field(default=None, metadata=STATIC | ADDED)
+    """If there is one, the layers `conv0`, `conv1`, … read the image that starts the input."""
 
     def network(self) -> "MLP":
         return self
@@ -142,7 +146,16 @@ def _trunk_layers(mlp: MLP) -> list[_Step]:
         return [_layer(mlp, names[0]), *blocks, _standardise]
     if mlp.style == "normalised":
         first = functools.partial(_standardise_and, usual)
-    return [_layer(mlp, name, usual if number else first) for number, name in enumerate(names)]
+    dense = [_layer(mlp, name, usual if number else first) for number, name in enumerate(names)]
+    return [functools.partial(_encode, mlp, mlp.encoder), *dense] if mlp.encoder else [*dense]
+
+
+def _encode(mlp: MLP, encoder: Encoder, inputs: Array) -> Array:
+    (values, others), shapes = split_image(encoder, inputs), encoder.shapes
+    for number, layer in enumerate(encoder.layers):
+        kernel, bias = mlp.weights[f"conv{number}"], mlp.biases.get(f"conv{number}")
+        values = rectify(convolve(values, kernel, bias, layer, shapes[number : number + 2]))
+    return values.__array_namespace__().concat([values, others], axis=1)
 
 
 def _head_layers(mlp: MLP) -> dict[str, _Layer]:
@@ -150,11 +163,13 @@ def _head_layers(mlp: MLP) -> dict[str, _Layer]:
 
 
 def is_hidden(name: str) -> bool:
-    return name.startswith("hidden")
+    """Whether a layer is in the trunk."""
+    return name.startswith(("hidden", "conv"))
 
 
 def hidden_names(layers: Layers) -> list[str]:
-    return [f"hidden{number}" for number in range(sum(map(is_hidden, layers)))]
+    """The trunk's fully connected layers, in order."""
+    return [f"hidden{n}" for n in range(sum(name.startswith("hidden") for name in layers))]
 
 
 @dataclass(frozen=True)
@@ -166,12 +181,15 @@ class Architecture:
     leak: float = 0.0
     initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
     style: Style = "plain"
+    encoder: Encoder | None = None
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:
         """Each layer's (outputs, inputs)."""
-        widths = self.inputs, *self.hidden
+        encoder = self.encoder
+        widths = encoded_size(encoder, self.inputs) if encoder else self.inputs, *self.hidden
         body = {f"hidden{n}": (b, a) for n, (a, b) in enumerate(itertools.pairwise(widths))}
+        body = (kernel_shapes(encoder) if encoder else {}) | body
         return body | {name: (size, widths[-1]) for name, size in self.heads.items()}
 
     def new_norm(self) -> dict[str, Array]:
@@ -189,4 +207,4 @@ class Architecture:
         shapes = self.shapes.items()
         weights = {name: self.new_weight(name, shape, rng) for name, shape in shapes}
         biases = {name: np.zeros(shape[0], np.float32) for name, shape in shapes}
-        return MLP(weights, biases, self.new_norm(), self.leak, self.style)
+        return MLP(weights, biases, self.new_norm(), self.leak, self.style, self.encoder)

@@ -1,4 +1,4 @@
-"""Teaches checkpoints the JAX types that a method's state may hold. Importing it is enough."""
+"""Teaches JAX our networks, and checkpoints JAX's types. Importing it is enough."""
 
 import dataclasses
 import sys
@@ -11,6 +11,7 @@ import numpy as np
 
 from repertoire.core import names
 from repertoire.core.records import Codec, register_codec
+from repertoire.networks.trees import register_with_jax
 
 _FUNCTION_PACKAGES = ("jax", "equinox")
 """Only their functions can be saved, so that a file cannot name one that does harm."""
@@ -49,6 +50,7 @@ def _find_function(home: str, name: str) -> object:
     return function
 
 
+register_with_jax()
 register_codec(
     "key",
     Codec(

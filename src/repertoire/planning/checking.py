@@ -7,16 +7,17 @@ from repertoire.core.errors import InputError, TrainingError
 from repertoire.library.fitting import Spaces, require_room, sizes_for
 from repertoire.library.library import Library
 from repertoire.planning.notices import advice, cautions
-from repertoire.tasks.adapter import Adapter, Sizes
+from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Scoring
 from repertoire.tasks.probing import disturbed_by
 from repertoire.tasks.profile import CheckedTask, Survey, is_built_in, scoring_of, survey
 from repertoire.tasks.protocol import RunSettings
 from repertoire.tasks.task import Task
+from repertoire.teaching.sources import check_teaching
 
 
 def check_tasks(
-    tasks: Sequence[Task], settings: RunSettings, library: Library | None
+    tasks: Sequence[Task], settings: RunSettings, preset: str, library: Library | None
 ) -> list[CheckedTask]:
     try:
         surveys, scorings = zip(*_try_each(tasks, settings), strict=True)
@@ -25,12 +26,17 @@ def check_tasks(
     if len({found.actions.discrete for found in surveys}) > 1:
         listed = "".join(f"\n  {t.name}: {s.spaces}" for t, s in zip(tasks, surveys, strict=True))
         raise InputError(f"One curriculum cannot mix discrete and continuous actions:{listed}")
-    sizes = library.manifest.sizes if library else _sizes(surveys, settings)
+    wanted = bool(library.manifest.sizes.encoder) if library else settings.convolves(preset)
+    convolves = wanted and (library is not None or all(found.picture for found in surveys))
+    spaces = [Spaces(s.observations, s.actions, s.picture if convolves else None) for s in surveys]
+    sizes = library.manifest.sizes if library else sizes_for(spaces, settings)
+    if settings.sample_actions is True and not sizes.choices:
+        raise InputError("sample_actions is for discrete actions, and these are continuous.")
     scalings = [library.details(name).adapter.scaling for name in library.tasks] if library else []
     checked = []
     for label, (task, found) in enumerate(zip(tasks, surveys, strict=True)):
         if library:
-            _require_room(task, found, library)
+            _require_room(task, found.spaces, spaces[label], library)
         scaling = found.scaling
         if settings.observation_scale is None:
             scaling = scaling.with_least_deviation(settings.least_deviation).or_earlier(scalings)
@@ -40,12 +46,20 @@ def check_tasks(
                 f"`until` needs a score, and task {task.name!r} has none. Add a line such as "
                 "`score: [0, 100]` with the returns that count as 0 and 1."
             )
-        adapter = Adapter(found.observations, found.actions, scaling, sizes, label)
+        adapter = Adapter(
+            found.observations, found.actions, scaling, sizes, label, spaces[label].picture
+        )
         ready = dataclasses.replace(found.applied(task).portable(), workers=settings.workers)
         minor, grave = (
             tuple(f"Task {task.name!r}: {text}" for text in say(task, found, scorings[label]))
             for say in (advice, cautions)
         )
+        if found.picture and not convolves and settings.encoder is None:
+            minor += (
+                f"Task {task.name!r}: Its image is read by a fully connected network. For "
+                "convolutions, use --preset auto or set encoder=auto.",
+            )
+        check_teaching(ready, adapter)
         checked.append(CheckedTask(ready, found, adapter, minor + grave, grave))
     return checked
 
@@ -85,19 +99,10 @@ def _clashing(tried: Iterable[tuple[Task, Survey]]) -> set[type]:
     return clashing
 
 
-def _spaces(found: Survey) -> Spaces:
-    return Spaces(found.observations, found.actions)
-
-
-def _sizes(surveys: Sequence[Survey], settings: RunSettings) -> Sizes:
-    spaces = list(map(_spaces, surveys))
-    return sizes_for(spaces, settings.reserve, constant=settings.constant_input)
-
-
-def _require_room(task: Task, found: Survey, library: Library) -> None:
+def _require_room(task: Task, described: str, spaces: Spaces, library: Library) -> None:
     if task.name in library.tasks:
         raise InputError(
             f"{library.name} already has a task named {task.name!r}. Rename the new one, or drop "
             "the old with `repertoire library remove`."
         )
-    require_room(f"Task {task.name!r}", found.spaces, _spaces(found), library)
+    require_room(f"Task {task.name!r}", described, spaces, library)

@@ -19,7 +19,6 @@ from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import fingerprints
 from repertoire.core.settings import merge, validate
-from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
 from repertoire.planning.checking import check_tasks
 from repertoire.planning.provenance import (
@@ -28,8 +27,8 @@ from repertoire.planning.provenance import (
     simulator_versions,
     software_versions,
 )
-from repertoire.planning.room import require_copies, require_memory
-from repertoire.runs.folder import RunFolder
+from repertoire.planning.room import require_copies, require_memory, require_one_stream
+from repertoire.runs.folder import RunFolder, find_runs
 from repertoire.runs.record import MethodRecord, Protocol, RunRecord, TaskRecord
 from repertoire.tasks.curriculum import Curriculum
 from repertoire.tasks.profile import CheckedTask
@@ -53,6 +52,7 @@ class Planner:
         self._defaults = dict(curriculum.defaults or {})
         by_preset = self._defaults.pop("presets", {})
         self._defaults |= by_preset.get(preset, {})
+        from_paper = self._defaults.pop("from_paper", False)
         given = merge(curriculum.settings, self._overrides)
         # A benchmark's learner and method settings are only defaults, for those they apply to.
         general: dict[str, Any] = self._defaults | {"learner": {}, "method": {}}
@@ -63,7 +63,8 @@ class Planner:
             self.settings,
             self._defaults,
             self.library,
-            lambda: Spaces(self.checked[0].survey.observations, self.checked[0].survey.actions),
+            lambda: self.checked[0].adapter,
+            from_paper=from_paper,
         )
         self._checked: list[CheckedTask] | None = None
         self._digests = Digests()
@@ -74,18 +75,22 @@ class Planner:
     def checked(self) -> list[CheckedTask]:
         """The tasks, tried on first use so that a misspelt setting is reported without waiting."""
         if self._checked is None:
-            self._checked = check_tasks(self.tasks(), self.settings, self.library)
+            self._checked = check_tasks(self.tasks(), self.settings, self.preset, self.library)
             self.notices |= {notice: None for task in self._checked for notice in task.notices}
         return self._checked
 
     def jobs(self, methods: Methods, seeds: Seeds, out: Path, reference: bool = True) -> list[Job]:
         seeds = parse_seeds(seeds)
         choices = {choice.label: choice for choice in parse_methods(methods)}
-        for choice in list(choices.values()) if reference else ():
+        is_hidden = self.settings.boundaries == "hidden"
+        for choice in list(choices.values()) if reference and not is_hidden else ():
             needed = self._reference(choice)
             choices.setdefault(needed.label, needed)
         self._designer.refuse_unused(list(choices.values()))
         designs = [(choice, self._designer.design(choice)) for choice in choices.values()]
+        self._follow_unmasked_runs(out)
+        if is_hidden:
+            require_one_stream(self.checked, self.settings)
         return [job for pair in designs for job in self._jobs_of(*pair, seeds, out)]
 
     def tasks(self) -> list[Task]:
@@ -98,9 +103,23 @@ class Planner:
                 task,
                 steps=settings.steps_per_task if overridden or not task.steps else task.steps,
                 kwargs={**task.kwargs, **settings.env},
+                action_masks=settings.action_masks,
+                logged=tuple(settings.log_info),
             )
             for task in tasks
         ]
+
+    def _follow_unmasked_runs(self, out: Path) -> None:
+        """Runs that began without action masks, as the first release's did, go on without them."""
+        if "action_masks" in self.settings.model_fields_set or not _are_masked(self.checked):
+            return
+        if any("action_masks" not in run.record().protocol.inputs for run in find_runs(out)):
+            self.settings = self.settings.model_copy(update={"action_masks": False})
+            self._checked = None
+            self.notices[
+                f"The runs in {out} began without action masks, so they are not used there. "
+                "A new folder would have them."
+            ] = None
 
     def _reference(self, choice: Choice) -> Choice:
         """Its from-scratch run, with the learner's settings and those that the two share."""
@@ -132,7 +151,9 @@ class Planner:
             protocol=self._protocol(tasks),
             learner=learner.model_dump(mode="json"),
             method=method,
-            reference=self._reference(choice).label,
+            reference=self._reference(choice).label
+            if self.settings.boundaries == "given"
+            else None,
             caveat=cls.caveat(learner.name),
             versions=software_versions(),
             former=former_fingerprints(tasks, digests, code, own),
@@ -154,7 +175,7 @@ class Planner:
         """The tasks with whole iterations for budgets, and with a label if one is wanted."""
         first, labels, fitted = self.checked[0], design.schedule.labels, []
         sizes = first.adapter.sizes
-        design.check_actions(sizes, f"{first.task.name!r} has {first.survey.spaces}")
+        design.check_sizes(sizes, f"{first.task.name!r} has {first.survey.spaces}")
         if self.library and (labels or sizes.labels):
             raise InputError("A run with task labels in its input cannot start from a library.")
         sizes = dataclasses.replace(sizes, labels=len(self.checked) if labels else 0)
@@ -173,7 +194,7 @@ class Planner:
         return fitted
 
     def _protocol(self, tasks: Sequence[CheckedTask]) -> Protocol:
-        settings, records = self.settings, []
+        settings, records, encoder = self.settings, [], tasks[0].adapter.sizes.encoder
         for task in (each.task for each in tasks):
             steps = task.steps or 0
             every = settings.eval_every or -(-steps // 10)
@@ -187,8 +208,17 @@ class Planner:
             until=settings.until,
             training_episode_steps=settings.training_episode_steps,
             inputs=settings.model_dump(include={"observation_scale", "constant_input", "reserve"})
-            | settings.model_dump(include={"least_deviation"}, exclude_none=True),
+            | settings.model_dump(include={"least_deviation"}, exclude_none=True)
+            | ({"encoder": list(map(list, encoder.layers))} if encoder else {})
+            | ({"action_masks": True} if _are_masked(tasks) else {}),
+            sample_actions=settings.sample_actions,
+            boundaries=settings.boundaries,
+            log_info=settings.log_info,
             simulators=simulator_versions(tasks),
             sources=environment_sources(tasks, self._digests),
             library=self.library.manifest.checksum if self.library else None,
         )
+
+
+def _are_masked(tasks: Sequence[CheckedTask]) -> bool:
+    return any(each.adapter.actions.masked for each in tasks)

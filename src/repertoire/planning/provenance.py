@@ -24,7 +24,12 @@ from repertoire.tasks.profile import CheckedTask
 from repertoire.tasks.task import Task
 
 _PACKAGES = ("jax", "jaxlib", "equinox", "optax", "numpy", "pot", "gymnasium")
-_SIMULATORS = {"minigrid": ["minigrid"], "MetaWorld": ["metaworld", "mujoco"], "mujoco": ["mujoco"]}
+_SIMULATORS = {
+    "minigrid": ["minigrid"],
+    "MetaWorld": ["metaworld", "mujoco"],
+    "mujoco": ["mujoco"],
+    "MinAtar": ["minatar"],
+}
 _REGISTERED = (
     "entry_point",
     "kwargs",
@@ -105,6 +110,7 @@ def _environment_code(checked: Sequence[CheckedTask]) -> list[Any]:
     for each in checked:
         code += [*each.survey.code, *(wrap for wrap, _ in each.task.loaded_wrappers())]
         code += [] if isinstance(each.task.env, str) else [each.task.env]
+        code += [teacher] if inspect.isfunction(teacher := each.task.loaded_teacher()) else []
     return list({id(item): item for item in code}.values())
 
 

@@ -11,8 +11,10 @@ from repertoire.core.cgroups import cgroup_values
 from repertoire.core.errors import InputError
 from repertoire.learners.fast_sac.settings import FastSACSettings
 from repertoire.learners.settings import PPOSettings, SACSettings
+from repertoire.networks.convolution import encoded_size
 from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.profile import CheckedTask
+from repertoire.tasks.protocol import RunSettings
 
 _FLOAT = 4
 
@@ -36,13 +38,29 @@ def require_copies(tasks: Sequence[CheckedTask], copies: int) -> None:
             )
 
 
+def require_one_stream(tasks: Sequence[CheckedTask], settings: RunSettings) -> None:
+    """With hidden boundaries, nothing but the steps themselves may tell the tasks apart."""
+    first = tasks[0].adapter
+    for each in tasks:
+        if not first.matches(each.adapter):
+            raise InputError(
+                "With boundaries=hidden all tasks need the same spaces, and "
+                f"{each.task.name!r} has {each.survey.spaces}, not {tasks[0].survey.spaces}."
+            )
+        if each.task.is_taught:
+            raise InputError(f"With boundaries=hidden, {each.task.name!r} cannot be taught.")
+    for key in "until", "training_episode_steps", "sample_actions":
+        if getattr(settings, key):
+            raise InputError(f"{key} cannot be set with boundaries=hidden.")
+
+
 def require_memory(tasks: Sequence[CheckedTask], design: Design) -> None:
     needs, limit = memory_needs(tasks, design), memory_limit()
     if (total := sum(needs.values())) > limit:
         setting = max(needs, key=needs.__getitem__)
         raise InputError(
             f"A run needs about {total / 1e9:,.1f} GB of memory, and this machine allows "
-            f"{limit / 1e9:,.1f} GB. With {tasks[0].adapter.sizes.features:,} features in an "
+            f"{limit / 1e9:,.1f} GB. With {tasks[0].adapter.observations.size:,} features in an "
             f"observation, {needs[setting] / 1e9:,.1f} GB of that is set by {setting}. Lower it, "
             "or shrink the observations with a wrapper."
         )
@@ -51,7 +69,8 @@ def require_memory(tasks: Sequence[CheckedTask], design: Design) -> None:
 def memory_needs(tasks: Sequence[CheckedTask], design: Design) -> dict[str, int]:
     """The learner's largest arrays at their peak, in bytes, by the setting that sizes them."""
     sizes, learner = tasks[0].adapter.sizes, design.learner_settings
-    widths = itertools.pairwise((sizes.inputs, *learner.hidden, sizes.outputs))
+    first = encoded_size(sizes.encoder, sizes.inputs) if sizes.encoder else sizes.inputs
+    widths = itertools.pairwise((first, *learner.hidden, sizes.outputs))
     # Weights, gradients and the optimiser's two moments.
     network = 4 * _FLOAT * sum(a * b for a, b in widths)
     # An observation and the next, and the action.

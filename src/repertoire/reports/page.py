@@ -7,7 +7,7 @@ import jinja2
 
 from repertoire.analysis.results import MethodRuns, Results
 from repertoire.analysis.schema import Summary
-from repertoire.reports.figures import curves, dots, heatmaps, reuse
+from repertoire.reports.figures import curves, diagnostics, dots, heatmaps, reuse
 from repertoire.reports.figures.drawing import Drawing
 from repertoire.reports.table import COST, EARLY, RETURN, Column, Group, Table, headline, scores
 
@@ -64,6 +64,8 @@ def _method_figures(results: Results, method: MethodRuns) -> Figures:
     retrievals = [reuse.read_retrievals(run) for run in runs]
     figures = {
         "task-curves": curves.task_curves(results, method),
+        "segments": diagnostics.segments(runs),
+        "training": diagnostics.training_curves(runs[0]),
         "retention": heatmaps.retention(runs),
         "reuse": reuse.reuse_map(runs[0].tasks, retrievals),
         "retrieval": reuse.retrieval_history(runs[0].tasks, retrievals),

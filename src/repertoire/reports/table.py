@@ -69,7 +69,7 @@ def headline(summary: Summary) -> tuple[Column, ...]:
 
 def table_rows(summary: Summary) -> list[list[str]]:
     """A header, then a row per method of `mean [low, high]`. The cells are plain text."""
-    columns = headline(summary)
+    columns = tuple(dict.fromkeys([*headline(summary), RETURN]))
     noted = any(entry["caveat"] for entry in summary["methods"].values())
     header = ["Method", "Seeds"] + [column.title for column in columns]
     rows = [[*header, "Note"] if noted else header]

@@ -56,7 +56,7 @@ class RunFolder:
 
     @property
     def tables(self) -> list[Path]:
-        names = "evaluations", "retrieval", "mixing", "training", "live"
+        names = "evaluations", "retrieval", "mixing", "training", "diagnostics", "live"
         return [self.path / f"{name}.csv" for name in names]
 
     @property
@@ -86,6 +86,13 @@ class RunFolder:
         """For a method with aids, the training task's evaluations with the policy in training."""
         readers = (int, str, str, _optional, float)
         return self._rows("live.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
+
+    def training(self, table: str = "training") -> list[dict[str, str]]:
+        """The cells of `training.csv` or `diagnostics.csv`, whose columns follow the learner."""
+        try:
+            return read_csv(self.path / f"{table}.csv", ("step", "task"))
+        except (ValueError, csv.Error) as error:
+            raise InputError(f"{self.path / table}.csv is damaged: {error}.") from None
 
     def retrievals(self) -> list[RetrievalRow]:
         readers = (int, str, str, _optional, float)

@@ -38,6 +38,9 @@ class Protocol(BaseModel):
     """Checksum of the library that the run started from."""
     until: float | None = None
     training_episode_steps: int | None = None
+    sample_actions: bool | Literal["best"] = False
+    boundaries: Literal["given", "hidden"] = "given"
+    log_info: list[str] = []
 
 
 class MethodRecord(BaseModel):
@@ -59,6 +62,15 @@ class Former(BaseModel):
     method_sources: dict[str, str] = {}
 
 
+class Segment(BaseModel):
+    """With hidden boundaries, the agent's belief from this step on."""
+
+    step: int
+    task: str
+    """The agent's own name for it."""
+    is_new: bool
+
+
 class Outcome(BaseModel):
     status: Literal["running", "stopped", "failed", "finished"] = "running"
     error: str | None = None
@@ -72,6 +84,7 @@ class Outcome(BaseModel):
     best_prior_score: dict[str, float | None] = {}
     first_reward: dict[str, int] = {}
     """Steps into each task at its first positive training reward; absent if none came."""
+    segments: list[Segment] = []
     stored_bytes: int = 0
     """What this run added to its library."""
     notices: list[str] = []

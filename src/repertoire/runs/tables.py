@@ -3,6 +3,7 @@
 import codecs
 import csv
 import io
+import math
 import os
 import re
 from collections.abc import Iterable, Sequence
@@ -80,6 +81,14 @@ def read_csv(path: Path, columns: Sequence[str] = ()) -> list[dict[str, str]]:
         for row in rows
         if row
     ]
+
+
+def number(cell: str | None) -> float:
+    """NaN for a cell that is empty, or holds text."""
+    try:
+        return float(cell or "nan")
+    except ValueError:
+        return math.nan
 
 
 def has_rows(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""The built-in curricula, with the settings that the AMSC paper uses on each."""
+"""The built-in curricula. Those `from_paper` have the settings of the AMSC paper."""
 
 import functools
 from collections.abc import Callable, Mapping
@@ -32,6 +32,25 @@ MT10 = (
     "push",
     "peg-insert-side",
     "pick-place",
+)
+# The first order of the FAME repository (arXiv 2603.00903).
+MINATAR = (
+    "breakout",
+    "space_invaders",
+    "breakout",
+    "space_invaders",
+    "space_invaders",
+    "freeway",
+    "breakout",
+)
+_MINATAR_RETURNS = {"breakout": 20, "space_invaders": 60, "freeway": 8}
+"""Those that count as 1 in 300 steps. They are our own choice."""
+CROSSINGS = (
+    "SimpleCrossingS9N1",
+    "SimpleCrossingS9N2",
+    "SimpleCrossingS9N3",
+    "LavaCrossingS9N1",
+    "LavaCrossingS9N2",
 )
 
 
@@ -90,7 +109,31 @@ def _meta_world(tasks: tuple[str, ...], suffix: str = "") -> list[Task]:
     ]
 
 
+def _minatar() -> list[Task]:
+    return [
+        Task(
+            "repertoire/MinAtar-v0", name=f"{number}-{game}", kwargs={"game": game}, score=(0, best)
+        )
+        for number, game in enumerate(MINATAR, 1)
+        for best in [_MINATAR_RETURNS[game]]
+    ]
+
+
+def _crossings() -> list[Task]:
+    return [
+        Task(
+            f"minigrid:MiniGrid-{kind}-v0",
+            name=f"{kind}-{layout}",
+            wrappers=[{"wrapper": "repertoire.tasks.crossings:Fixed", "kwargs": {"seed": layout}}],
+            score=(0, 1),
+        )
+        for layout in (860, 861)
+        for kind in CROSSINGS
+    ]
+
+
 _CT_GRAPH = {
+    "from_paper": True,
     "steps_per_task": 51_200,
     "eval_every": 5120,
     "observation_scale": 1 / 255,
@@ -99,6 +142,8 @@ _CT_GRAPH = {
     "method": {"samples": 128, "retrieve_every": 1},
 }
 _ROOM_CHAIN = {
+    "from_paper": True,
+    "encoder": "flat",
     "steps_per_task": 512_000,
     "eval_every": 10_240,
     "observation_scale": 1 / 10,
@@ -112,6 +157,7 @@ _ROOM_CHAIN = {
     },
 }
 _META_WORLD = {
+    "from_paper": True,
     "steps_per_task": 1_000_000,
     "eval_every": 50_000,
     "observation_scale": 1,
@@ -182,6 +228,24 @@ BENCHMARKS = {
         "pendulums and poles in turn, some with reversed controls",
         families.medley,
         {"steps_per_task": 15_360},
+    ),
+    "stream": Benchmark(
+        "pendulums whose physics changes and returns, for boundaries=hidden", families.stream, {}
+    ),
+    "minatar": Benchmark(
+        "3 MinAtar games in 7 stretches, after Anand and Precup 2023",
+        _minatar,
+        {
+            "steps_per_task": 500_000,
+            "eval_max_steps": 300,
+            "encoder": [[32, 3, 1]],
+            "learner": {"hidden": [256]},
+        },
+    ),
+    "mg10": Benchmark(
+        "10 MiniGrid crossings, from Ben-Iwhiwhu et al. 2023",
+        _crossings,
+        {"steps_per_task": 256_000, "eval_episodes": 1},
     ),
     "cw10": Benchmark(
         "Continual World: 10 Meta-World tasks, on SAC",

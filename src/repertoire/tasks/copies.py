@@ -48,7 +48,8 @@ class LocalCopies(AbstractCopies):
         for seed in seeds:
             with seeded(seed):
                 env, self.left_out = self._task.build(**self._options)
-            self.steppers.append(self._kind(close_after(self._open, env)))
+            options = self._task.frames, self._task.action_masks, self._task.logged
+            self.steppers.append(self._kind(close_after(self._open, env), *options))
             self.count += 1
 
     def reset(self, lanes: Iterable[int], seeds: Iterable[int]) -> Iterator[np.ndarray]:

@@ -1,5 +1,6 @@
 """Finding a curriculum by its name or its YAML file."""
 
+import dataclasses
 import io
 import os
 from collections.abc import Iterable
@@ -62,15 +63,22 @@ def _curriculum(content: Any, path: Path) -> Curriculum:
         raise InputError(f"modules is {file.modules!r:.80}: no folder can have that name.")
     folder = (path.parent / file.modules).resolve()
     names.make_importable(folder)
-    tasks = file.tasks and [_task(entry, n) for n, entry in enumerate(file.tasks, 1)]
+    tasks = file.tasks and [_task(entry, n, path.parent) for n, entry in enumerate(file.tasks, 1)]
     settings = {key: content[key] for key in content.keys() - _OWN_KEYS}
     name = file.name or path.stem
     return Curriculum(tasks, name=name, extends=file.extends, folder=folder, **settings)
 
 
-def _task(entry: Any, number: int) -> Task | str:
+def _task(entry: Any, number: int, folder: Path) -> Task | str:
     try:
-        return entry if isinstance(entry, str) else task_from_entry(entry)
+        if isinstance(entry, str):
+            return entry
+        task = task_from_entry(entry)
+        sources = {"teacher": task.teacher, "demonstrations": task.demonstrations}
+        # Files are found from the curriculum's own folder. What is not there may be a name.
+        found = {key: folder / name for key, name in sources.items() if isinstance(name, str)}
+        paths: Any = {key: path.resolve() for key, path in found.items() if path.exists()}
+        return dataclasses.replace(task, **paths)
     except InputError as error:
         raise InputError(f"task {number}: {error}") from error.__cause__
 
@@ -91,10 +99,10 @@ def curriculum_yaml(curriculum: Curriculum, order: Iterable[str]) -> str | None:
     for task in curriculum.pick(order):
         if any(task.name == t.name and task.definition() == t.definition() for t in built_in):
             entries.append(task.name)
-        elif recipe := task.recipe():
-            entries.append(
-                {"name": task.name, **recipe} | ({"steps": task.steps} if task.steps else {})
-            )
+        elif (recipe := task.recipe()) and isinstance(task.teacher, str | Path | None):
+            sources = {"teacher": task.teacher, "demonstrations": task.demonstrations}
+            more = {"steps": task.steps} | {key: str(at) for key, at in sources.items() if at}
+            entries.append({"name": task.name, **recipe} | {k: v for k, v in more.items() if v})
         else:
             return None
     header = {

@@ -1,5 +1,7 @@
 """Families of Gymnasium tasks whose physics differ."""
 
+import dataclasses
+
 from repertoire.tasks.task import Task
 
 _PHYSICS = "repertoire.tasks.physics:changed_physics"
@@ -76,4 +78,21 @@ def medley() -> list[Task]:
         pole(reverse=True),
         _pendulum(7),
         _pendulum(7, reverse=True),
+    ]
+
+
+def stream() -> list[Task]:
+    """Physics that changes and returns, in stretches of unequal length."""
+    stretches = [
+        (_pendulum(10), 15_360),
+        (_pendulum(10, reverse=True), 12_800),
+        (_pendulum(10), 5120),
+        (_pendulum(4), 10_240),
+        (_pendulum(10, reverse=True), 7680),
+        (_pendulum(14), 12_800),
+        (_pendulum(4), 2560),
+    ]
+    return [
+        dataclasses.replace(task, name=f"{number}-{task.name}", steps=steps)
+        for number, (task, steps) in enumerate(stretches, 1)
     ]

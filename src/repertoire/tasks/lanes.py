@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.core.ring import Ring
 from repertoire.core.seeds import training_seed
 from repertoire.tasks.adapter import Adapter
@@ -41,6 +41,9 @@ class Experience(Record):
     """The episode's return so far."""
     successes: np.ndarray
     """Whether the episode has succeeded so far."""
+    legal: np.ndarray | None = field(default=None, metadata=ADDED)
+    """(steps, lanes, entries, choices), if the environment says which actions are legal."""
+    next_legal: np.ndarray | None = field(default=None, metadata=ADDED)
 
     @property
     def ended(self) -> np.ndarray:
@@ -50,7 +53,9 @@ class Experience(Record):
     def join(cls, parts: Sequence["Experience"]) -> "Experience":
         if len(parts) == 1:
             return parts[0]
-        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+        columns = zip(*(vars(part).values() for part in parts), strict=True)
+        joined: Any = (None if any(p is None for p in c) else np.concatenate(c) for c in columns)
+        return cls(*joined)
 
 
 @dataclass
@@ -91,6 +96,14 @@ class LanesState(Record):
     rng: np.random.Generator
     episodes: list[Episode] = field(default_factory=list)
     steps: int = 0
+    logged: np.ndarray | None = None
+    """(2, keys): the sums and counts of the numbers from `info`, since they were last taken."""
+
+    def take_logged(self) -> list[float | None]:
+        """The mean of each number from `info`."""
+        logged, self.logged = self.logged, None
+        pairs = [] if logged is None else logged.T.tolist()
+        return [total / count if count else None for total, count in pairs]
 
 
 class Lanes:
@@ -104,34 +117,60 @@ class Lanes:
         self._open()
 
     def collect(self, steps: int, act: Callable[[np.ndarray], np.ndarray]) -> Experience:
-        """Take `steps` in every lane. `act` maps (lanes, inputs) to (lanes, entries)."""
-        if not self._copies.count:
-            # Only one copy may be open, and an evaluation or another task has needed it.
-            self._open()
-        episodes, features, actions = self.state.episodes, [], []
-        rows: list[tuple[Any, ...]] = []
+        """Take `steps` in every lane. `act` maps the lanes' features to (lanes, entries)."""
+        episodes, features, actions = self._ready(), [], []
+        rows: list[tuple[Step, float, bool]] = []
         # This covers draws too rare for the check to have seen them.
         with seeded(episodes[0].seed + self.state.steps):
             for _ in range(steps):
                 features.append(np.array([episode.features for episode in episodes]))
-                actions.append(act(self.adapter.inputs(features[-1])))
+                actions.append(act(features[-1]))
                 self._step(actions[-1].tolist(), rows)
-        for episode in episodes:
-            episode.pack()
-        columns = map(np.array, zip(*rows, strict=True))
-        following, *outcomes = (c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns)
-        return Experience(np.array(features), following, np.array(actions), *outcomes)
+        taken, totals, successes = zip(*rows, strict=True)
+        *outcomes, _, numbers = zip(*taken, strict=True)
+        self._tidy(numbers)
+        columns = map(np.array, (*outcomes, totals, successes))
+        following, *rest = (c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns)
+        states, adapter = (np.array(features), following), self.adapter
+        fields: Any = *map(adapter.kept, states), np.array(actions), *rest
+        return Experience(*fields, *map(adapter.legal, states))
+
+    def drive(
+        self, steps: int, act: Callable[[np.ndarray], np.ndarray], observe: Callable[[Step], None]
+    ) -> None:
+        """Take `steps` in the only lane, for someone who hears of each as it happens."""
+        episodes = self._ready()
+        rows: list[tuple[Step, float, bool]] = []
+        with seeded(episodes[0].seed + self.state.steps):
+            for _ in range(steps):
+                self._step([act(episodes[0].features).tolist()], rows)
+                observe(rows[-1][0])
+        self._tidy([step.numbers for step, _, _ in rows])
 
     def close(self) -> None:
         self._copies.close()
 
-    def _step(self, actions: list[list[float]], rows: list[tuple[Any, ...]]) -> None:
+    def _ready(self) -> list[Episode]:
+        if not self._copies.count:
+            # Only one copy may be open, and an evaluation or another task has needed it.
+            self._open()
+        return self.state.episodes
+
+    def _tidy(self, numbers: Sequence[tuple[float, ...]]) -> None:
+        state = self.state
+        for episode in state.episodes:
+            episode.pack()
+        if self.task.logged:
+            found = np.stack([np.nansum(numbers, axis=0), np.sum(~np.isnan(numbers), axis=0)])
+            state.logged = found if state.logged is None else state.logged + found
+
+    def _step(self, actions: list[list[float]], rows: list[tuple[Step, float, bool]]) -> None:
         state, lane, ended = self.state, 0, []
         try:
             for step in self._copies.step(self._lanes, actions):
                 episode = state.episodes[lane]
                 episode.add(actions[lane], step)
-                rows.append((*step[:-1], episode.total, episode.success))
+                rows.append((step, episode.total, episode.success))
                 if step.terminated or step.truncated:
                     ended.append(lane)
                 lane += 1

@@ -9,11 +9,10 @@ import numpy as np
 
 from repertoire.core.errors import InputError
 from repertoire.core.seeds import stream, training_seed
-from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.copies import AbstractCopies, LocalCopies
 from repertoire.tasks.generators import seeded
 from repertoire.tasks.remote import RemoteCopies
-from repertoire.tasks.stepping import FAULTS, Step, explain
+from repertoire.tasks.stepping import FAULTS, Step, Stepper, explain
 from repertoire.tasks.task import Task
 from repertoire.tasks.traits import Traits
 
@@ -25,11 +24,11 @@ _LEAD = 3
 
 
 def random_trial(
-    copies: AbstractCopies, lane: int, actions: ActionLayout, least: int, longest: int | None = None
+    copies: AbstractCopies, lane: int, spaces: Stepper, least: int, longest: int | None = None
 ) -> Iterator[Step]:
     """Whole episodes of at least `least` steps in all, counting each reset as one.
 
-    The seeds and actions are the same every time.
+    The seeds and actions are the same every time. `spaces` is any copy of the task.
     """
     rng, count = stream(0, "survey"), 0
     while count < least:
@@ -37,7 +36,9 @@ def random_trial(
         yield Step(features, 0.0, False, False, None)
         count += 1
         for _ in range(longest or _LONGEST_EPISODE):
-            (step,) = copies.step([lane], [actions.sample(rng)])
+            action = spaces.actions.sample(rng, features[spaces.observations.size :])
+            (step,) = copies.step([lane], [action])
+            features = step.features
             yield step
             count += 1
             if step.terminated or step.truncated:
@@ -46,11 +47,11 @@ def random_trial(
 
 def probe(task: Task, copies: LocalCopies, trial: Sequence[Step]) -> Traits:
     """`copies` has one copy, which has just played `trial`. A sound task needs one more build."""
-    actions, known = copies.steppers[0].actions, task.traits
+    spaces, known = copies.steppers[0], task.traits
 
     def again(held: AbstractCopies, lane: int) -> Iterator[bool]:
         """Whether each step is as it first was."""
-        steps = random_trial(held, lane, actions, COMPARED_STEPS)
+        steps = random_trial(held, lane, spaces, COMPARED_STEPS)
         try:
             yield from map(_same, trial[:COMPARED_STEPS], steps)
         except FAULTS:
@@ -84,7 +85,7 @@ def probe(task: Task, copies: LocalCopies, trial: Sequence[Step]) -> Traits:
         carries = not used_repeats
     else:
         # It is used as much as the first was, this time with no other copy to take the blame.
-        for _ in random_trial(copies, 0, actions, len(trial)):
+        for _ in random_trial(copies, 0, spaces, len(trial)):
             pass
         carries = not all(again(copies, 0))
     shares = not new_repeats or not (used_repeats or carries)
@@ -103,16 +104,16 @@ def disturbed_by(task: Task, other: Task) -> bool:
     with seeded(0), contextlib.closing(copies):
         try:
             copies.add([0])
-            actions = copies.steppers[0].actions
+            spaces = copies.steppers[0]
             before = list(
-                itertools.islice(random_trial(copies, 0, actions, COMPARED_STEPS), COMPARED_STEPS)
+                itertools.islice(random_trial(copies, 0, spaces, COMPARED_STEPS), COMPARED_STEPS)
             )
             with contextlib.closing(other.make()):
-                return not all(map(_same, before, random_trial(copies, 0, actions, COMPARED_STEPS)))
+                return not all(map(_same, before, random_trial(copies, 0, spaces, COMPARED_STEPS)))
         except FAULTS:
             # Each worked when it was alone.
             return True
 
 
 def _same(one: Step, other: Step) -> bool:
-    return one[1:] == other[1:] and np.array_equal(one.features, other.features)
+    return one[1:5] == other[1:5] and np.array_equal(one.features, other.features)

@@ -20,6 +20,7 @@ from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.copies import LocalCopies
 from repertoire.tasks.episodes import Scoring, play_in_turn
 from repertoire.tasks.hosting import Hosting
+from repertoire.tasks.images import Picture
 from repertoire.tasks.observations import ObservationLayout
 from repertoire.tasks.probing import COMPARED_STEPS, probe, random_trial
 from repertoire.tasks.registry import Registrations
@@ -56,6 +57,7 @@ class Survey:
     rounded: tuple[str, ...]
     """The fields whose space is too narrow for the numbers in them."""
     reports_success: bool
+    picture: Picture | None
 
     def applied(self, task: Task) -> Task:
         """The task, knowing how its environment behaves."""
@@ -101,11 +103,12 @@ def _survey(
             if task.score == "optimal" and not tabular:
                 raise InputError("`score: optimal` is for the built-in environments, unwrapped")
             length = (PROBE_STEPS,) if scale is None else (3, 2) if ours else (COMPARED_STEPS,)
-            for step in random_trial(copies, 0, stepper.actions, *length):
+            for step in random_trial(copies, 0, stepper, *length):
                 trial.append(step)
             if before and generators.drawn_since(before):
                 return None
-            where, seen = "while being built again", np.stack([step.features for step in trial])
+            where = "while being built again"
+            seen = np.stack([step.features[: layout.size] for step in trial])
             found = Survey(
                 layout,
                 stepper.actions,
@@ -124,6 +127,7 @@ def _survey(
                 changes=tuple(changes_to_returns(env)),
                 rounded=layout.rounded(stepper.first_observation, seen),
                 reports_success=any(step.success is not None for step in trial),
+                picture=Picture.find(layout, env.observation_space, seen),
             )
             if ours:
                 return found
@@ -154,7 +158,7 @@ def scoring_of(task: Task, found: Survey, max_steps: int) -> Scoring:
         return Scoring()
     rng = stream(0, "random return")
     seeds = [training_seed(rng) for _ in range(RANDOM_EPISODES)]
-    played = play_in_turn(found.applied(task), _RandomActor(found.actions, rng), seeds, max_steps)
+    played = play_in_turn(found.applied(task), RandomActor(found, rng), seeds, max_steps)
     low = float(played.returns.mean())
     return Scoring((low, float(found.threshold)) if low < found.threshold else None)
 
@@ -172,7 +176,7 @@ def _explored(env: str, kwargs: str) -> Table:
 
 def is_built_in(task: Task) -> bool:
     """Whether it is one of our own environments, with nothing around it. Those are sound."""
-    bare = not task.wrappers and "max_episode_steps" not in task.kwargs
+    bare = not task.wrappers and task.frames == 1 and "max_episode_steps" not in task.kwargs
     return bare and isinstance(task.env, str) and task.env.startswith("repertoire/")
 
 
@@ -186,11 +190,11 @@ def _brief(space: gym.Space[Any]) -> str:
     return f"{type(space).__name__}{space.shape or ''}"
 
 
-class _RandomActor:
+class RandomActor:
     """Draws each step's actions once, so that a group is the same however many play at a time."""
 
-    def __init__(self, actions: ActionLayout, rng: np.random.Generator) -> None:
-        self._actions, self._rng = actions, rng
+    def __init__(self, found: Survey, rng: np.random.Generator) -> None:
+        self._actions, self._size, self._rng = found.actions, found.observations.size, rng
         self._seeds: Sequence[int] = ()
         self._drawn: list[np.ndarray] = []
 
@@ -200,7 +204,9 @@ class _RandomActor:
         self._step = 0
 
     def act(self, features: np.ndarray, rewards: np.ndarray) -> np.ndarray:
-        if self._step == len(self._drawn):
-            self._drawn.append(np.stack([self._actions.sample(self._rng) for _ in features]))
-        self._step += 1
-        return self._drawn[self._step - 1]
+        step, self._step = self._step, self._step + 1
+        # What was drawn under one state's mask may be illegal in another.
+        if step == len(self._drawn) or self._actions.masked:
+            masks = features[:, self._size :]
+            self._drawn[step:] = [np.stack([self._actions.sample(self._rng, m) for m in masks])]
+        return self._drawn[step]

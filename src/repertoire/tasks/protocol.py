@@ -10,6 +10,10 @@ from repertoire.tasks.observations import MAX_FEATURES
 
 MAX_OUTPUTS = 10_000
 
+_Size = Annotated[Count, Field(le=1024)]
+Convolutions = Annotated[tuple[tuple[_Size, _Size, _Size], ...], Field(min_length=1, max_length=16)]
+"""Each layer's filters, the side of its kernel, and its stride."""
+
 
 class Reserve(Settings):
     """Room in the networks for the larger spaces of tasks that a later run may add."""
@@ -20,6 +24,8 @@ class Reserve(Settings):
     """Values of a discrete action, or entries of a continuous one."""
     action_entries: Whole = Field(0, le=MAX_OUTPUTS)
     """Entries of a MultiDiscrete action."""
+    channels: Whole = Field(0, le=1000, exclude_if=lambda value: not value)
+    """Of an image that an encoder reads."""
 
 
 class RunSettings(Settings):
@@ -47,13 +53,26 @@ class RunSettings(Settings):
     """Multiply observations by this, in place of a measured scaling."""
     constant_input: bool = True
     """Add a constant 1 to the networks' input."""
+    encoder: Literal["auto", "flat"] | Convolutions | None = None
+    """Whether convolutions read an image. By default they do under the preset `auto` alone."""
+    action_masks: bool = True
+    """Take only the actions that an environment says are legal."""
+    sample_actions: bool | Literal["best"] = False
+    """Sample discrete actions in evaluation and in the stored policy, or do what validates best."""
+    boundaries: Literal["given", "hidden"] = "given"
+    """If hidden, the agent is not told which task it is in, or when that changes."""
+    log_info: list[str] = Field(default_factory=list, max_length=100)
+    """The keys of numbers in `info` whose means go into `diagnostics.csv`."""
     reserve: Reserve = Reserve()
     env: dict[str, Any] = Field(default_factory=dict)
     """Arguments for every task's environment."""
     learner: dict[str, Any] = Field(default_factory=dict)
     method: dict[str, Any] = Field(default_factory=dict)
 
-    @field_validator("tasks", mode="before")
+    @field_validator("tasks", "log_info", mode="before")
     @classmethod
     def _split(cls, tasks: Any) -> Any:
         return [name.strip() for name in tasks.split(",")] if isinstance(tasks, str) else tasks
+
+    def convolves(self, preset: str) -> bool:
+        return preset == "auto" if self.encoder is None else self.encoder != "flat"

@@ -35,7 +35,7 @@ class Scaling(Record):
     @classmethod
     def measure(cls, layout: ObservationLayout, features: np.ndarray) -> "Scaling":
         """From `features` (rows, size) that a random policy met."""
-        fields = zip(layout.fields, layout.split(features), strict=True)
+        fields = zip(layout.stacked_fields, layout.split(features), strict=True)
         parts = [_centre_and_spread(field, values) for field, values in fields]
         centre, spread = np.concatenate([part for part, _ in parts], axis=1)
         precision = np.float64 if any(offset for _, offset in parts) else np.float32
@@ -54,6 +54,9 @@ class Scaling(Record):
         if least is None:
             return self
         return Scaling(self.shift, np.minimum(self.scale, np.float32(1 / least)), self.soften)
+
+    def of_features(self, index: np.ndarray) -> "Scaling":
+        return Scaling(self.shift[index], self.scale[index], self.soften)
 
     def padded(self, size: int) -> "Scaling":
         extra = 0, size - len(self.shift)

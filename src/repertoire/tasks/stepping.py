@@ -1,9 +1,10 @@
 """Stepping a Gymnasium environment in a network's terms, checking what comes back."""
 
 import contextlib
+import dataclasses
 import math
 import traceback
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 import gymnasium as gym
@@ -26,11 +27,14 @@ OLD_API = (
 
 class Step(NamedTuple):
     features: np.ndarray
+    """If the environment says which actions are legal, that mask follows them."""
     reward: float
     terminated: bool
     truncated: bool
     success: bool | None
     """None if the step did not say."""
+    numbers: tuple[float, ...] = ()
+    """The values in `info` that the user asked to log; NaN where it has none."""
 
 
 def reward_of(paid: Any) -> float:
@@ -56,11 +60,32 @@ def success_of(info: Mapping[str, Any]) -> bool | None:
     return None
 
 
+def with_mask(
+    features: np.ndarray, actions: ActionLayout, mask: Any, *, is_last: bool = False
+) -> np.ndarray:
+    """`features`, followed by the mask of legal actions. An episode's last state may have none."""
+    legal = np.ones(actions.choices.sum(), bool) if mask is None else actions.read_mask(mask)
+    if not actions.has_legal_action(legal):
+        if not is_last:
+            raise InputError("the action mask leaves no legal action")
+        legal[:] = True
+    return np.concatenate([features, legal])
+
+
 class Stepper:
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        self.env = env
-        self.observations = ObservationLayout.of(env.observation_space)
+    def __init__(
+        self,
+        env: gym.Env[Any, Any],
+        frames: int = 1,
+        masks: bool = True,
+        logged: Sequence[str] = (),
+    ) -> None:
+        """Whether `actions` are masked is known after a reset, and they are not without `masks`."""
+        self.env, self._masks, self._logged = env, masks, logged
+        self.observations = ObservationLayout.of(env.observation_space, frames)
         self.actions = ActionLayout.of(env.action_space)
+        has_method = env.has_wrapper_attr("action_masks")
+        self._action_masks = env.get_wrapper_attr("action_masks") if has_method else None
 
     def reset(self, seed: int) -> np.ndarray:
         try:
@@ -70,9 +95,13 @@ class Stepper:
                 raise InputError(f"`reset` does not fit Gymnasium's. If {OLD_API}") from error
             raise
         match result:
-            case (observation, Mapping() | None):
-                self.first_observation = observation
-                return self.observations.encode(observation)
+            case (observation, (Mapping() | None) as info):
+                self.first_observation, info = observation, info or {}
+                tells = callable(self._action_masks) or "action_mask" in info
+                if tells and self._masks and self.actions.discrete:
+                    self.actions = dataclasses.replace(self.actions, masked=True)
+                self._features = self.observations.follow(None, observation)
+                return self._masked(info, ended=False) if self.actions.masked else self._features
         raise InputError(f"`reset` did not return (observation, info). If {OLD_API}")
 
     def step(self, action: NetworkAction) -> Step:
@@ -84,8 +113,26 @@ class Stepper:
                 raise InputError(f"`step` did not return five values. If {OLD_API}") from None
             raise
         reward = paid if type(paid) is float and math.isfinite(paid) else reward_of(paid)
-        features = self.observations.encode(observation)
-        return Step(features, reward, bool(terminated), bool(truncated), success_of(info))
+        features = self._features = self.observations.follow(self._features, observation)
+        if self.actions.masked:
+            features = self._masked(info, ended=terminated or truncated)
+        numbers = tuple(_number(info, key) for key in self._logged) if self._logged else ()
+        return Step(features, reward, bool(terminated), bool(truncated), success_of(info), numbers)
+
+    def _masked(self, info: Mapping[str, Any], *, ended: bool) -> np.ndarray:
+        mask = self._action_masks() if callable(self._action_masks) else info.get("action_mask")
+        if mask is None and not ended:
+            raise InputError('info["action_mask"] is missing, though an earlier step had it')
+        return with_mask(self._features, self.actions, mask, is_last=ended)
+
+
+def _number(info: Mapping[str, Any], key: str) -> float:
+    try:
+        return float(info.get(key, math.nan))
+    except (TypeError, ValueError):
+        raise InputError(
+            f"log_info needs a number, and info[{key!r}] is {info[key]!r:.80}"
+        ) from None
 
 
 class SeededStepper(Stepper):
@@ -94,8 +141,8 @@ class SeededStepper(Stepper):
     It leaves the generators changed, so use it within `generators.seeded`.
     """
 
-    def __init__(self, env: gym.Env[Any, Any]) -> None:
-        super().__init__(env)
+    def __init__(self, env: gym.Env[Any, Any], *options: Any) -> None:
+        super().__init__(env, *options)
         self._streams = generators.Streams()
 
     def reset(self, seed: int) -> np.ndarray:
@@ -106,33 +153,6 @@ class SeededStepper(Stepper):
     def step(self, action: NetworkAction) -> Step:
         with self._streams:
             return super().step(action)
-
-
-def encoded(layout: ObservationLayout, observation: Any) -> np.ndarray:
-    """The features of an observation that a user hands over, or an `InputError`."""
-    try:
-        return layout.encode(observation)
-    except InputError as error:
-        raise InputError(f"The observation does not fit its space: {error}.") from None
-
-
-def checked_step(
-    layout: ObservationLayout,
-    observation: Any,
-    reward: Any,
-    terminated: Any,
-    truncated: Any,
-    info: Mapping[str, Any] | None,
-) -> Step:
-    """A step that a user hands over, or an `InputError`."""
-    try:
-        paid, features = reward_of(reward), layout.encode(observation)
-        return Step(features, paid, bool(terminated), bool(truncated), success_of(info or {}))
-    except (ValueError, TypeError, AttributeError) as error:
-        raise InputError(
-            f"Cannot take this step in: {error}. The order is reward, next_observation, "
-            "terminated, truncated, info."
-        ) from None
 
 
 def _shows_old_api(error: Exception) -> bool:

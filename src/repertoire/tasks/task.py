@@ -3,8 +3,10 @@
 import contextlib
 import dataclasses
 import inspect
+import re
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
+from pathlib import Path
 from typing import Any, Literal
 
 import gymnasium as gym
@@ -12,10 +14,12 @@ from gymnasium.envs.registration import EnvSpec
 from pydantic import Field, field_validator
 
 from repertoire.core import names
+from repertoire.core.contents import file_checksum
 from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import captured_values
 from repertoire.core.settings import Count, Number, Settings, validate
+from repertoire.tasks.observations import MAX_FRAMES
 from repertoire.tasks.registry import Registrations, by_value, registration
 from repertoire.tasks.stepping import OLD_API, close_after
 from repertoire.tasks.traits import Traits
@@ -32,6 +36,16 @@ class TaskFields(Settings):
     wrappers: list[Any] = Field(default_factory=list)
     steps: Count | None = None
     score: Any = None
+    frames: Count = Field(1, le=MAX_FRAMES)
+    teacher: Any = None
+    demonstrations: str | Path | None = None
+
+    @field_validator("teacher")
+    @classmethod
+    def _can_act(cls, teacher: Any) -> Any:
+        if isinstance(teacher, str | Path | None) or callable(getattr(teacher, "predict", teacher)):
+            return teacher
+        raise ValueError("should be module:function, an ONNX file, or something that can act")
 
     @field_validator("name")
     @classmethod
@@ -76,6 +90,10 @@ class Task:
         score: The returns that count as 0 and 1, or "success" to read `info["success"]` or
             `info["is_success"]`.
         kwargs_for_seed: Further kwargs, as a function of the run's seed.
+        frames: How many of the latest observations the policy sees at once.
+        teacher: What to clone before learning: a function from an observation to an action, its
+            `module:name`, an ONNX file, or a model with Stable-Baselines3's `predict`.
+        demonstrations: Episodes to clone: an `.npz` file, or a local Minari data set.
     """
 
     env: str | Callable[..., gym.Env[Any, Any]]
@@ -86,11 +104,16 @@ class Task:
     steps: int | None = None
     score: Score = None
     kwargs_for_seed: Callable[[int], Mapping[str, Any]] | None = None
+    frames: int = 1
+    teacher: Any = None
+    demonstrations: str | Path | None = None
     _spec: EnvSpec | None = field(default=None, repr=False, compare=False)
     # The check fills these in.
     traits: Traits = field(default=Traits(), repr=False, compare=False)
     registrations: Registrations = field(default=Registrations(), repr=False, compare=False)
     workers: int = field(default=1, repr=False, compare=False)
+    action_masks: bool = field(default=True, repr=False, compare=False)
+    logged: tuple[str, ...] = field(default=(), repr=False, compare=False)
 
     def __post_init__(self) -> None:
         if not (isinstance(self.env, str) or callable(self.env)):
@@ -101,6 +124,20 @@ class Task:
         fields = validate(TaskFields, {**given, "name": self.name or None})
         object.__setattr__(self, "steps", fields.steps)
         object.__setattr__(self, "score", fields.score)
+        object.__setattr__(self, "frames", fields.frames)
+
+    @property
+    def is_taught(self) -> bool:
+        return self.teacher is not None or self.demonstrations is not None
+
+    def loaded_teacher(self) -> Any:
+        """The teacher, imported if it is a `module:name`, and a `Path` if it is a file."""
+        if not isinstance(self.teacher, str):
+            return self.teacher
+        is_name = re.fullmatch(r"[\w.]+:[\w.]+", self.teacher) and not self.teacher.endswith(
+            ".onnx"
+        )
+        return names.load(self.teacher) if is_name else Path(self.teacher)
 
     def for_seed(self, seed: int) -> "Task":
         if self.kwargs_for_seed is None:
@@ -149,7 +186,8 @@ class Task:
 
     def identity(self) -> Hashable:
         """Equal for tasks that build the same environment, for as long as both are alive."""
-        return _identity([self.env, dict(self.kwargs), list(self.wrappers), self.kwargs_for_seed])
+        built = [self.env, dict(self.kwargs), list(self.wrappers), self.kwargs_for_seed]
+        return _identity(built), self.frames, self.action_masks
 
     def loaded_wrappers(self) -> list[tuple[Any, dict[str, Any]]]:
         loaded = []
@@ -176,6 +214,15 @@ class Task:
             parts[key] = summaries(parts[key])
         for entry in parts.get("wrappers", ()):
             entry |= named("wrapper", entry["wrapper"]) | {"kwargs": summaries(entry["kwargs"])}
+        for key, source in (
+            ("teacher", self.loaded_teacher()),
+            ("demonstrations", self.demonstrations),
+        ):
+            if isinstance(source, str | Path):
+                parts[key] = file_checksum(str(source)) if Path(source).is_file() else str(source)
+            elif source is not None:
+                # A model's weights cannot be told from its other state, so its class must do.
+                parts[key] = names.name_of(source if inspect.isroutine(source) else type(source))
         return names.describe(parts | (named("factory", self.env) if callable(self.env) else {}))
 
     def parts(self) -> dict[str, Any]:
@@ -187,6 +234,7 @@ class Task:
             "kwargs_for_seed": self.kwargs_for_seed and self.kwargs_for_seed(0),
             "wrappers": wrappers,
             "score": self.score,
+            "frames": self.frames > 1 and self.frames,
         }
         return {key: value for key, value in parts.items() if value}
 

@@ -24,10 +24,11 @@ class Evaluator:
     def close(self) -> None:
         self._arena.close()
 
-    def current(self, *, final: bool = False) -> Outcome:
+    def current(self, *, final: bool = False, sampled: bool = False) -> Outcome:
         """Evaluate the task that is being learned. A `final` policy is played only once."""
         agent, name = self._agent, self._agent.progress.task.name
-        outcome, live = self._final.get(name) or self._play_current()
+        known = None if sampled else self._final.get(name)
+        outcome, live = known or self._play_current(sampled)
         self._final = {name: (outcome, live)} if final else {}
         self._report(name, outcome)
         if agent.aided:
@@ -44,7 +45,9 @@ class Evaluator:
         revised = {} if stored else agent.revised(names)
         for number, name in enumerate(names):
             policy = revised.get(name) or library.stored(name)
-            self._report(name, self._play(number, policy, library.details(name)))
+            self._report(
+                name, self._play(number, policy, library.details(name), library.entry(name).sampled)
+            )
 
     def best_prior(self) -> Outcome | None:
         """How the task that was just stored goes with its best candidate's policy, untrained."""
@@ -65,19 +68,22 @@ class Evaluator:
             max_steps=job.record.protocol.eval_max_steps,
         )
 
-    def _play_current(self) -> tuple[Outcome, Outcome]:
+    def _play_current(self, sampled: bool) -> tuple[Outcome, Outcome]:
         """The outcome of the policy that counts, and that of the one in training."""
         agent, task = self._agent, self._agent.progress.task
         details = Details(task.adapter, task.scoring, None)
-        outcome = self._play(task.index, agent.trainee.policy(), details)
+        outcome = self._play(task.index, agent.trainee.policy(), details, sampled)
         if agent.aided and agent.aided.substitute:
-            return outcome, self._play(task.index, agent.method.policy(), details)
+            return outcome, self._play(task.index, agent.method.policy(), details, sampled)
         return outcome, outcome
 
-    def _play(self, number: int, stored: AbstractStored, details: Details) -> Outcome:
+    def _play(
+        self, number: int, stored: AbstractStored, details: Details, sampled: bool = False
+    ) -> Outcome:
+        sampled |= self._job.record.protocol.sample_actions is True
         actor = self._agent.method.actor(details.adapter)
-        repeats = actor is None and self._job.tasks[number].survey.tabular
-        actor = actor or self._agent.acting(stored, details.adapter)
+        repeats = actor is None and not sampled and self._job.tasks[number].survey.tabular
+        actor = actor or self._agent.acting(stored, details.adapter, sampled)
         task, trial = self._tasks[number], self.trial(number)
         return run_trial(task, actor, details.scoring, trial, repeats=repeats, arena=self._arena)
 

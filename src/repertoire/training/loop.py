@@ -1,119 +1,55 @@
-"""The lifelong loop: an agent meets the tasks in order, and can stop and resume anywhere."""
+"""The lifelong loop: an agent meets the tasks in order, and is told which each is."""
 
 import contextlib
-import time
 from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
 
-from repertoire.agent.core import AgentCore
 from repertoire.collectors.base import Collector, new_state, open_collector
-from repertoire.core.checkpoint import Checkpoint
 from repertoire.core.seeds import stream, training_seed
-from repertoire.events import Callback, Event, NoticeEvent
-from repertoire.library.library import Library
-from repertoire.library.manifest import Manifest
+from repertoire.methods.aids.guard import has_regressed
 from repertoire.methods.base import CurrentTask
 from repertoire.networks.mlp import AbstractStored
 from repertoire.tasks.episodes import Arena, Episodes
+from repertoire.tasks.lanes import LanesState
 from repertoire.tasks.profile import first_features, scoring_of
+from repertoire.teaching.lessons import teach
 from repertoire.training.evaluator import Evaluator
-from repertoire.training.job import Job
-from repertoire.training.migration import read_checkpoint
-from repertoire.training.recorders import TableRecorder, TensorBoardRecorder
-from repertoire.training.start import begin
+from repertoire.training.run import AbstractRun
 from repertoire.training.state import EnvironmentState
 from repertoire.training.until import Until
 
-CHECKPOINT_SECONDS = 30.0
+_SAMPLING_EPISODES = 20
 
 
-class Lifelong:
-    """Feeds an agent rollouts for each task's budget, has it evaluated, and saves checkpoints."""
+class Lifelong(AbstractRun):
+    """Tells an agent where each task begins, and feeds it rollouts for that task's budget."""
 
-    def __init__(self, job: Job, listen: Callback = lambda event: None) -> None:
-        """Start the job, or take it up from its checkpoint."""
-        self.job, self.record = job, job.record.model_copy(deep=True)
-        self.protocol, self.seed = job.record.protocol, job.record.seed
-        self.tasks = [each.task.for_seed(self.seed) for each in job.tasks]
-        self.checkpoint = Checkpoint(job.folder.checkpoint)
-        self.index = 0
-        self._environments: EnvironmentState | None = None
-        self._saved_at = time.monotonic()
-
-        saved = read_checkpoint(self.checkpoint, job)
-        self.library = self._open_library(saved)
-        self.agent = AgentCore(job.design, self.library, self.seed, len(self.tasks), self._emit)
-        self._evaluator = Evaluator(job, self.tasks, self.agent, self._notice)
+    def _set_up(self, saved: dict[str, Any] | None) -> None:
+        self._environments: EnvironmentState | None = saved["environments"] if saved else None
+        self._evaluator = Evaluator(self.job, self.tasks, self.agent, self._notice)
         # Apart from the evaluator's, so that nothing an evaluation leaves behind reaches training.
         self._validation = Arena()
         if saved:
-            self.index, self._environments = saved["index"], saved["environments"]
-            self.record.outcome = self.record.outcome.model_validate(saved["outcome"])
             self.agent.set_state(saved["agent"])
-        sizes = saved["tables"] if saved else {}
-        self._tables = TableRecorder(job.folder, job.design.columns, sizes, self._step)
-        self._listeners: list[Callback] = [self._tables, listen]
-        self.record.outcome.status = "running"
-        self.library.save()
-        job.folder.write_record(self.record)
 
-    def run(self, should_stop: Callable[[], bool] = lambda: False) -> bool:
-        """Train to the end, and return True; or until `should_stop`, and return False."""
-        with self._tensorboard(), contextlib.closing(self._evaluator):
-            while self.index < len(self.tasks):
-                if not self._train_task(should_stop):
-                    return False
-                self._leave_task()
-        self._finish()
-        return True
+    def _state(self) -> dict[str, Any]:
+        return {"agent": self.agent.get_state(), "environments": self._environments}
+
+    def _close(self) -> None:
+        self._evaluator.close()
 
     @property
-    def _name(self) -> str:
-        return self.tasks[self.index].name
-
-    @property
-    def _start(self) -> int:
-        return sum(task.steps for task in self.protocol.tasks[: self.index])
-
-    @property
-    def _step(self) -> int:
-        return self._start + (self.agent.progress.step if self.agent.in_task else 0)
-
-    def _open_library(self, saved: dict[str, Any] | None) -> Library:
-        job, path = self.job, self.job.folder.library
-        if saved:
-            kept = Library(path, Manifest.model_validate_json(saved["library"]))
-            kept.verify()
-            return kept
-        if library := begin(job):
-            self.record.outcome.stored_bytes = -library.size()
-        else:
-            library = Library(path, job.design.new_manifest(job.tasks[0].adapter.sizes))
-        library.manifest.growing = True
-        return library
-
-    @contextlib.contextmanager
-    def _tensorboard(self) -> Iterator[None]:
-        if not self.job.tensorboard:
-            yield
-            return
-        recorder = TensorBoardRecorder(self.job.folder.tensorboard, self._step)
-        self._listeners.append(recorder)
-        with contextlib.closing(recorder):
-            yield
+    def _spent(self) -> int | None:
+        return self.agent.progress.step if self.agent.in_task else None
 
     def _train_task(self, should_stop: Callable[[], bool]) -> bool:
         environments = self._environments = self._environments or self._begin_task()
         with self._collectors(environments) as collectors:
             while self.agent.progress.step < self.agent.progress.task.steps:
-                if should_stop():
-                    self.record.outcome.status = "stopped"
-                    self._save()
+                if self._pauses(should_stop):
                     return False
-                if time.monotonic() - self._saved_at >= CHECKPOINT_SECONDS:
-                    self._save()
                 self._advance(environments, collectors)
         return True
 
@@ -132,6 +68,7 @@ class Lifelong:
             checked.adapter,
             scoring_of(task, checked.survey, self.protocol.eval_max_steps),
             checked.adapter.inputs(first[None]),
+            task.is_taught,
         )
         active = job.design.schedule.active(self.index)
         rng = stream(self.seed, "learner", task.name)
@@ -142,7 +79,8 @@ class Lifelong:
         ]
         earlier = [self.library.details(self.tasks[n].name).adapter for n in active[:-1]]
         self.agent.begin_task(current, earlier, self._start, rng)
-        return EnvironmentState(states, stream(self.seed, "validation", task.name))
+        taught = teach(self.agent, task) if task.is_taught else 0
+        return EnvironmentState(states, stream(self.seed, "validation", task.name), taught)
 
     @contextlib.contextmanager
     def _collectors(self, environments: EnvironmentState) -> Iterator[dict[int, Collector]]:
@@ -157,11 +95,7 @@ class Lifelong:
                 collector = open_collector(trained, adapter, design.learner_settings.lanes, state)
                 collectors[adapter.label] = stack.enter_context(contextlib.closing(collector))
                 if collector.restarted:
-                    self._notice(
-                        f"Task {task.name!r} did not repeat itself from the same seed and actions, "
-                        "so an episode was restarted on resuming. Results may differ from an "
-                        "unbroken run's."
-                    )
+                    self._notice_restart(task.name)
             yield collectors
 
     def _advance(self, environments: EnvironmentState, collectors: dict[int, Collector]) -> None:
@@ -194,6 +128,9 @@ class Lifelong:
             turn = agent.learn([collectors[b.adapter.label].collect(b) for b in behaviours])
         if len(paid := np.flatnonzero(turn.experience.rewards > 0)):
             self.record.outcome.first_reward.setdefault(self._name, before + int(paid[0]) + 1)
+        assert self._environments is not None
+        if isinstance(lanes := self._environments.collectors[-1], LanesState):
+            turn.statistics.update(self._logged(lanes))
         agent.take_turn(turn, self._validate, self._trial)
 
     def _try_to_confirm(self, until: Until) -> None:
@@ -226,16 +163,33 @@ class Lifelong:
         left = progress.task.steps - progress.step - environments.unpaid_validation
         affordable, cap = left // episodes, self.protocol.eval_max_steps
         seeds = [training_seed(rng) for _ in range(episodes)]
-        policy = self.agent.acting(stored, progress.task.adapter)
+        policy = self.agent.acting(
+            stored, progress.task.adapter, self.protocol.sample_actions is True
+        )
         played = self._validation.play(self.tasks[self.index], policy, seeds, min(affordable, cap))
         environments.unpaid_validation += int(played.lengths.sum())
         return None if played.cut_short.any() and affordable < cap else played
+
+    def _samples(self) -> bool:
+        """Whether the task's stored policy is to sample. Choosing is not paid for by the budget."""
+        agent, protocol, adapter = self.agent, self.protocol, self.agent.progress.task.adapter
+        if protocol.sample_actions != "best" or not adapter.actions.discrete:
+            return protocol.sample_actions is True
+        rng, stored = stream(self.seed, "sampling", self._name), agent.trainee.policy()
+        seeds = [training_seed(rng) for _ in range(_SAMPLING_EPISODES)]
+        with contextlib.closing(Arena()) as arena:
+            greedy, sampled = (
+                arena.play(self.tasks[self.index], policy, seeds, protocol.eval_max_steps).returns
+                for policy in (agent.acting(stored, adapter), agent.acting(stored, adapter, True))
+            )
+        return has_regressed(greedy, sampled)
 
     def _leave_task(self) -> None:
         assert self._environments is not None
         if not (ended_early := self._environments.until.confirmed):
             self.agent.method.finish_task()
-        outcome = self._evaluator.current(final=ended_early)
+        sampled = self._samples()
+        outcome = self._evaluator.current(final=ended_early and not sampled, sampled=sampled)
         silent = not self.job.tasks[self.index].survey.reports_success
         if silent and self.agent.progress.task.scoring.success and not outcome.score:
             self._notice(
@@ -245,7 +199,7 @@ class Lifelong:
             )
         earlier = [task.name for task in self.tasks[: self.index]]
         trial = self._evaluator.trial(self.index)
-        self.agent.store(earlier, trial, outcome.score, outcome.mean_return)
+        self.agent.store(earlier, trial, outcome.score, outcome.mean_return, sampled)
         if prior := self._evaluator.best_prior():
             self.record.outcome.best_prior[self._name] = prior.mean_return
             self.record.outcome.best_prior_score[self._name] = prior.score
@@ -255,45 +209,3 @@ class Lifelong:
         self.agent.end_task()
         self.index, self._environments = self.index + 1, None
         self._save()
-
-    def _emit(self, event: Event) -> None:
-        for listen in self._listeners:
-            listen(event)
-
-    def _notice(self, text: str) -> None:
-        if text not in self.record.outcome.notices:
-            self.record.outcome.notices.append(text)
-            self.agent.emit(NoticeEvent, text=text)
-
-    def _count_time(self) -> None:
-        outcome, now = self.record.outcome, time.monotonic()
-        spent, self._saved_at = now - self._saved_at, now
-        outcome.seconds += spent
-        if self.agent.in_task:
-            outcome.task_seconds[self._name] = outcome.task_seconds.get(self._name, 0) + spent
-
-    def _save(self) -> None:
-        """The one point at which a run's state, tables and library are known to agree."""
-        self._count_time()
-        self.checkpoint.save(
-            {
-                "index": self.index,
-                "agent": self.agent.get_state(),
-                "environments": self._environments,
-                "library": self.library.manifest.model_dump_json(),
-                "tables": self._tables.sync(),
-                "outcome": self.record.outcome.model_dump(),
-            }
-        )
-        self.library.save()
-        self.library.prune()
-        self.job.folder.write_record(self.record)
-
-    def _finish(self) -> None:
-        self.library.manifest.growing = False
-        self.library.save()
-        self.library.prune()
-        self.record.outcome.stored_bytes += self.library.size()
-        self.record.outcome.status = "finished"
-        self.job.folder.write_record(self.record)
-        self.checkpoint.discard()

@@ -10,16 +10,22 @@ from repertoire.runs.tables import EVALUATION_COLUMNS, Cell, GrowingTable, Mixin
 
 class TableRecorder:
     def __init__(
-        self, folder: RunFolder, statistics: Sequence[str], sizes: Mapping[str, int], step: int
+        self,
+        folder: RunFolder,
+        statistics: Sequence[str],
+        diagnostics: Sequence[str],
+        sizes: Mapping[str, int],
+        step: int,
     ) -> None:
         """Take the tables up at the `sizes` that `sync` gave at `step`, or start them."""
-        self._statistics = statistics
+        self._statistics, self._diagnostics = statistics, diagnostics
         columns = {
             "evaluations": EVALUATION_COLUMNS,
             "live": EVALUATION_COLUMNS,
             "retrieval": RetrievalRow._fields,
             "mixing": MixingRow._fields,
             "training": ("step", "task", "return", *statistics),
+            "diagnostics": ("step", "task", *diagnostics),
         }
         self._tables = {
             name: GrowingTable(folder.path / f"{name}.csv", header, sizes.get(name, 0), step)
@@ -36,6 +42,8 @@ class TableRecorder:
             case IterationEvent():
                 values = event.mean_return, *map(event.statistics.get, self._statistics)
                 self._append("training", event, [list(map(_brief, values))])
+                cells = [_brief(event.statistics.get(name)) for name in self._diagnostics]
+                self._append("diagnostics", event, [cells])
             case RetrievalEvent():
                 rows = (
                     (source, _brief(event.similarities[source]), _brief(weight))

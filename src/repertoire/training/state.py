@@ -15,5 +15,5 @@ class EnvironmentState(Record):
     """One for each active task."""
     validation_rng: np.random.Generator
     unpaid_validation: int = 0
-    """Steps of validation that the budget has yet to pay for."""
+    """Steps of validation or teaching that the budget has yet to pay for."""
     until: Until = field(default_factory=Until)

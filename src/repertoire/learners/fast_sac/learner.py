@@ -20,11 +20,13 @@ from repertoire.learners.sac.update import CRITICS, Learned
 from repertoire.networks.distributions import bounded_log_std, draw_noise, sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
+from repertoire.tasks.lanes import Experience
 
 _ENOUGH_PAY = 8
 """Until so many steps have had a positive reward, some lanes wander."""
 _WANDERING_STEPS = 512
 """A lane wanders for so many steps out of every three times as many."""
+_WARMING_BLOCKS = 128
 _STICKINESS = 0.98
 """Of a wandering lane's actions. Independent ones cancel out, and go nowhere."""
 
@@ -36,11 +38,11 @@ class Exploring(Behaviour):
     wandering: np.ndarray
     """(lanes, 1)"""
 
-    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
+    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         outputs, noise = self.outputs(inputs), self.noise[step]
         if self.adapter.actions.discrete:
             logits = np.where(self.wandering, 0, outputs["policy"])
-            return self.adapter.greedy(logits + noise.reshape(logits.shape))
+            return self.adapter.greedy(logits + noise.reshape(logits.shape), legal)
         spread = np.exp(bounded_log_std(outputs["log_std"], "smooth"))
         sampled = np.tanh(outputs["policy"] + spread * noise)
         return np.where(self.wandering, np.sign(noise), sampled) * self.adapter.allowed
@@ -72,6 +74,7 @@ class FastSAC(Learner):
     Settings = FastSACSettings
     traits = Traits(discrete=True, continuous=True, squashed=True, spread="smooth")
     columns = ("actor_loss", "critic_loss", "entropy", "temperature")
+    diagnostics = ("q_value",)
     contract_settings: ClassVar[Mapping[str, object]] = {
         "critic_width": 32,
         "iteration_steps": 64,
@@ -122,11 +125,22 @@ class FastSAC(Learner):
 
     def learn(self, trainee: Trainee, rollouts: Sequence[Rollout]) -> Update:
         for rollout in rollouts:
-            self._remember(rollout, trainee.bonus(rollout.experience))
+            steps = rollout.experience
+            self._remember(rollout.behaviour.adapter, steps, trainee.bonus(steps))
         self.state.blocks += 1
         if self._is_starting:
             return Update({})
-        return Update(dict(zip(self.columns, self._train(trainee).tolist(), strict=True)))
+        names = *self.columns, *self.diagnostics
+        return Update(dict(zip(names, self._train(trainee).tolist(), strict=True)))
+
+    def absorb(self, trainee: Trainee, lessons: Sequence[Experience]) -> None:
+        for steps in lessons:
+            self._remember(self.active[-1], steps, None)
+        # The critic learns the clone's values first, or its noise would undo the clone.
+        actor, temperature = trainee.models["actor"], self.state.log_temperature
+        for _ in range(_WARMING_BLOCKS):
+            self._train(trainee)
+            trainee.models["actor"], self.state.log_temperature = actor, temperature
 
     @property
     def _is_starting(self) -> bool:
@@ -150,9 +164,8 @@ class FastSAC(Learner):
             noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)
         return Exploring(adapter, actor, noise, wandering)
 
-    def _remember(self, rollout: Rollout, bonus: np.ndarray | None) -> None:
+    def _remember(self, adapter: Adapter, steps: Experience, bonus: np.ndarray | None) -> None:
         settings, state = self.settings, self.state
-        adapter, steps = rollout.behaviour.adapter, rollout.experience
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
@@ -160,11 +173,13 @@ class FastSAC(Learner):
         ahead = update.look_ahead(
             rewards, steps.terminated, steps.ended, settings.discount, settings.return_steps
         )
-        reached = steps.next_features[ahead.last, np.arange(rewards.shape[1])]
+        reached = ahead.last, np.arange(rewards.shape[1])
+        allowed = np.broadcast_to(adapter.allowed, rewards.shape + adapter.allowed.shape)
         columns = {
             "inputs": adapter.inputs(steps.features),
-            "next_inputs": adapter.inputs(reached),
-            "allowed": np.broadcast_to(adapter.allowed, rewards.shape + adapter.allowed.shape),
+            "next_inputs": adapter.inputs(steps.next_features[reached]),
+            "allowed": allowed if steps.legal is None else steps.legal,
+            "next_allowed": allowed if steps.next_legal is None else steps.next_legal[reached],
             "actions": steps.actions.astype(np.int32 if adapter.actions.discrete else np.float32),
             "rewards": ahead.rewards.astype(np.float32),
             "discounts": ahead.discounts.astype(np.float32),

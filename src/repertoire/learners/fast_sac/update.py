@@ -24,6 +24,7 @@ class Batch(NamedTuple):
     actor_inputs: Prepared
     next_actor_inputs: Prepared
     allowed: Array
+    next_allowed: Array
     actions: Array
     rewards: Array
     """The discounted sum up to `next_inputs`."""
@@ -135,7 +136,7 @@ def _critic_loss(
 ) -> Array:
     outputs = actor(batch.next_actor_inputs)
     later, entropy = _value_and_entropy(
-        models, learned.targets, outputs, batch.next_inputs, batch.allowed, batch.next_noise
+        models, learned.targets, outputs, batch.next_inputs, batch.next_allowed, batch.next_noise
     )
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
     target = batch.rewards + batch.discounts * (later + temperature * entropy)
@@ -146,7 +147,7 @@ def _critic_loss(
 
 def _actor_loss(
     groups: Groups, models: Models, learned: Learned, batch: Batch
-) -> tuple[Array, Array]:
+) -> tuple[Array, tuple[Array, Array]]:
     actor = models["actor"].with_trainable(groups)
     critics = {role: learned.parameters[role] for role in learned.targets}
     outputs = actor.network()(batch.actor_inputs)
@@ -154,7 +155,7 @@ def _actor_loss(
         models, critics, outputs, batch.inputs, batch.allowed, batch.noise
     )
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
-    return actor.penalty() - jnp.mean(value + temperature * entropy), entropy
+    return actor.penalty() - jnp.mean(value + temperature * entropy), (entropy, value)
 
 
 @functools.partial(jax.jit, static_argnums=0)
@@ -169,7 +170,7 @@ def train(
                 critics, models, learned, actor, batch
             )
             learned = _descend(settings, models, learned, gradients)
-        (actor_loss, entropy), gradient = jax.value_and_grad(_actor_loss, has_aux=True)(
+        (actor_loss, (entropy, value)), gradient = jax.value_and_grad(_actor_loss, has_aux=True)(
             learned.parameters["actor"], models, learned, batch
         )
         shortfall = jnp.mean(_target_entropy(settings, batch.allowed) - entropy)
@@ -178,7 +179,7 @@ def train(
         critics = {role: learned.parameters[role] for role in learned.targets}
         targets = optax.incremental_update(critics, learned.targets, settings.target_smoothing)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
-        terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature])
+        terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature, value.mean()])
         return learned._replace(targets=targets), terms
 
     learned, terms = jax.lax.scan(step, learned, batches)

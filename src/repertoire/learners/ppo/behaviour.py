@@ -22,10 +22,13 @@ class Sampling(Behaviour):
     def __post_init__(self) -> None:
         self._sample = sampler(self.log_std, self.adapter.allowed, self.noise)
 
-    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
+    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         outputs = self.outputs(inputs)
         # An action that was never taken is overwritten.
         self.acted[step:] = [outputs]
+        if legal is not None:
+            is_legal = legal.reshape(len(legal), -1)
+            return self._sample(step, np.where(is_legal, outputs["policy"], -np.inf))
         return self._sample(step, outputs["policy"])
 
 

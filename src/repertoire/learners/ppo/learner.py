@@ -41,8 +41,9 @@ class PPO(Learner):
     """PPO with a clipped objective, on one trunk that the policy and the value share."""
 
     Settings = PPOSettings
-    traits = Traits(discrete=True, continuous=True, on_policy=True, tables=True)
+    traits = Traits(discrete=True, continuous=True, on_policy=True, tables=True, images=True)
     columns = ("policy_loss", "value_loss", "entropy", "extra_loss", "gradient_norm")
+    diagnostics = ("kl", "clip_fraction", "explained_variance")
     contract_settings: ClassVar[Mapping[str, object]] = {
         "rollout": 16,
         "minibatch": 16,
@@ -54,7 +55,9 @@ class PPO(Learner):
 
     def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
         heads = {"policy": sizes.outputs, "value": 1}
-        return {"actor": Architecture(sizes.inputs, self.settings.hidden, heads)}
+        return {
+            "actor": Architecture(sizes.inputs, self.settings.hidden, heads, encoder=sizes.encoder)
+        }
 
     def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
         settings = self.settings
@@ -95,7 +98,9 @@ class PPO(Learner):
         statistics = self._train(trainee, rows, Minibatches(order, replay, repeats))
         state.iteration += 1
         state.quiet.observe(current.experience, state.iteration, settings.patience)
-        return Update(statistics, rows)
+        spread = float(rows.target.var())
+        unexplained = float((rows.target - rows.value).var()) / spread if spread else 1.0
+        return Update(statistics | {"explained_variance": 1 - unexplained}, rows)
 
     def update(self, trainee: Trainee, rows: Rows) -> None:
         self._train(trainee, rows, Minibatches(np.arange(len(rows.value))[None]))
@@ -120,12 +125,12 @@ class PPO(Learner):
             rewards = self.state.reward_scales[place](rewards, ended, settings.discount)
         if bonus is not None:
             rewards = rewards + bonus
-        estimated = estimates(behaviour, experience, rollout.tabulated)
+        estimated, legal = estimates(behaviour, experience, rollout.tabulated), experience.legal
         rows = ppo_update.rows_of(
             settings,
             estimated.policy,
             behaviour.log_std,
-            behaviour.adapter.allowed,
+            behaviour.adapter.allowed[None] if legal is None else np.concatenate(legal),
             experience.actions,
             estimated.values,
             estimated.next_values,
@@ -147,4 +152,4 @@ class PPO(Learner):
         )
         state.log_std = parameters.pop("log_std")
         trainee.models["actor"] = model.with_trainable(parameters)
-        return dict(zip(self.columns, np.asarray(statistics).tolist(), strict=True))
+        return dict(zip(ppo_update.STATISTICS, np.asarray(statistics).tolist(), strict=True))

@@ -15,6 +15,16 @@ from repertoire.learners.settings import PPOSettings
 from repertoire.networks.distributions import distribution
 from repertoire.networks.mlp import Array
 
+STATISTICS = (
+    "policy_loss",
+    "value_loss",
+    "entropy",
+    "extra_loss",
+    "kl",
+    "clip_fraction",
+    "gradient_norm",
+)
+
 
 class Minibatches(NamedTuple):
     """Arrays start with (minibatches,)."""
@@ -46,9 +56,9 @@ def rows_of(
     actions = actions.reshape(count, -1)
     return Rows(
         inputs=None,
-        allowed=jnp.broadcast_to(allowed, (count, *allowed.shape)),
+        allowed=jnp.broadcast_to(allowed, (count, *allowed.shape[1:])),
         actions=actions,
-        log_probability=distribution(policy, log_std, allowed[None]).log_probability(actions),
+        log_probability=distribution(policy, log_std, allowed).log_probability(actions),
         policy=policy,
         log_std=jnp.broadcast_to(log_std, actions.shape),
         value=values.ravel(),
@@ -103,7 +113,10 @@ def _loss(
         imitated = policy.log_probability(rows.actions)[-len(replay.imitation) :]
         extra -= replay.imitation @ imitated
     total = policy_loss + value_loss - settings.entropy_weight * entropy + extra
-    return total, jnp.array([policy_loss, value_loss, entropy, extra])
+    # Schulman's estimate of the divergence from the policy that acted, which is never negative.
+    kl = fresh @ (ratio - 1 - jnp.log(ratio + 1e-30))
+    clipping = fresh @ (clipped != ratio).astype(fresh.dtype)
+    return total, jnp.array([policy_loss, value_loss, entropy, extra, kl, clipping])
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -17,7 +17,7 @@ from repertoire.networks.mlp import Array
 class Uniform(Behaviour):
     """Random actions, with which a task starts. They are the noise itself."""
 
-    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
+    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         return self.noise[step] * self.adapter.allowed
 
 
@@ -25,7 +25,7 @@ class Uniform(Behaviour):
 class Squashed(Behaviour):
     """Samples from the policy's Gaussian, through tanh."""
 
-    def act(self, step: int, inputs: np.ndarray) -> np.ndarray:
+    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         return np.asarray(self._compiled(self.actor.prepare(inputs), self.noise[step]))
 
     @functools.cached_property

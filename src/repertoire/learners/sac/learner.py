@@ -20,6 +20,7 @@ from repertoire.learners.sac.update import CRITICS, Batch, Learned
 from repertoire.learners.settings import SACSettings
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
+from repertoire.tasks.lanes import Experience
 
 
 @dataclass
@@ -41,6 +42,7 @@ class SAC(Learner):
     Settings = SACSettings
     traits = Traits(continuous=True, squashed=True)
     columns = ("actor_loss", "critic_loss", "entropy", "temperature")
+    diagnostics = ("q_value",)
     contract_settings: ClassVar[Mapping[str, object]] = {
         "iteration_steps": 64,
         "block_steps": 32,
@@ -98,11 +100,17 @@ class SAC(Learner):
     def learn(self, trainee: Trainee, rollouts: Sequence[Rollout]) -> Update:
         settings, state = self.settings, self.state
         for rollout in rollouts:
-            self._remember(rollout, trainee.bonus(rollout.experience))
+            steps = rollout.experience
+            self._remember(rollout.behaviour.adapter, steps, trainee.bonus(steps))
         state.blocks += 1
         if len(state.buffer) < min(settings.update_after, settings.buffer):
             return Update({})
-        return Update(dict(zip(self.columns, self._train(trainee).tolist(), strict=True)))
+        names = *self.columns, *self.diagnostics
+        return Update(dict(zip(names, self._train(trainee).tolist(), strict=True)))
+
+    def absorb(self, trainee: Trainee, lessons: Sequence[Experience]) -> None:
+        for steps in lessons:
+            self._remember(self.active[-1], steps, None)
 
     def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         state, shape = self.state, (steps, 1, adapter.sizes.entries)
@@ -114,15 +122,14 @@ class SAC(Learner):
             return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
         return Squashed(adapter, actor, state.rng.standard_normal(shape, np.float32))
 
-    def _remember(self, rollout: Rollout, bonus: np.ndarray | None) -> None:
-        adapter, experience = rollout.behaviour.adapter, rollout.experience
+    def _remember(self, adapter: Adapter, experience: Experience, bonus: np.ndarray | None) -> None:
         rewards = experience.rewards if bonus is None else experience.rewards + bonus
         self.state.buffer.add(
             {
                 "inputs": adapter.inputs(experience.features[:, 0]),
                 "next_inputs": adapter.inputs(experience.next_features[:, 0]),
                 "allowed": adapter.allowed[None].repeat(len(rewards), axis=0),
-                "actions": experience.actions[:, 0],
+                "actions": experience.actions[:, 0].astype(np.float32),
                 "rewards": rewards[:, 0].astype(np.float32),
                 "terminated": experience.terminated[:, 0],
                 "label": np.full(len(rewards), adapter.label, np.int32),

@@ -84,7 +84,7 @@ def _loss(
 
     shortfall = log_probability + settings.target_entropy * batch.allowed.sum(axis=-1)
     temperature_loss = -parameters["temperature"]["log"] * jax.lax.stop_gradient(shortfall).mean()
-    terms = jnp.array([actor_loss, critic_loss, -log_probability.mean(), temperature])
+    terms = jnp.array([actor_loss, critic_loss, -log_probability.mean(), temperature, value.mean()])
     return actor_loss + critic_loss + temperature_loss, terms
 
 

@@ -75,7 +75,8 @@ class Aided:
         state.payoff.observe(iteration.experience)
         state.validation.measure_episodes(iteration.experience.ended)
         wait = self.settings.redraw_after * (2 ** (state.redraws + 1) - 1)
-        if wait and state.payoff.rewardless >= wait and not state.payoff.since:
+        is_lost = state.payoff.rewardless >= wait and not state.payoff.since
+        if wait and is_lost and not self.method.task.is_taught:
             self._redraw(iteration)
         retrieval = self.method.after_iteration(dataclasses.replace(iteration, aids=state))
         self._validate(iteration)
@@ -135,6 +136,7 @@ class Aided:
         affordable = budget.spent <= settings.validation_share * iteration.step
         # Often at first, when the policy changes fastest.
         due = state.payoff.since > 1.1 * budget.latest
+        due |= method.task.is_taught and state.guard.kept is None
         if not (closing or (settings.guard and affordable and due)):
             return
         policy = method.policy()

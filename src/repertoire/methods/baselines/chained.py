@@ -34,6 +34,7 @@ class ChainModel(AbstractModel):
 
 
 class AbstractChained(Method):
+    takes_images = False
     part: ClassVar[type[AbstractPart]]
 
     @classmethod

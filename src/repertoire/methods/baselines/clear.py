@@ -8,7 +8,7 @@ import numpy as np
 from repertoire.core.settings import Count, NonNegative, Number, Positive, Settings
 from repertoire.learners.model import AbstractModel, Minibatch, Replay, Rows
 from repertoire.learners.settings import PPOSettings
-from repertoire.methods.base import Iteration, Method, Setup
+from repertoire.methods.base import Boundaries, Iteration, Method, Setup
 from repertoire.methods.baselines.finetune import carried_network
 from repertoire.methods.baselines.memory import TopRows
 from repertoire.methods.dense import AbstractDense
@@ -47,6 +47,7 @@ class CLEAR(Method):
     Settings: ClassVar[type[Settings]] = CLEARSettings
     settings: CLEARSettings
     learners = ("ppo",)
+    boundaries: ClassVar[Boundaries] = "unused"
     isolates = False
     starts_from_library = False
     keeps_optimiser: tuple[str, ...] = ("trunk", "heads")
@@ -105,6 +106,7 @@ class SDW(CLEAR):
 
     Settings = SDWSettings
     settings: SDWSettings
+    boundaries = "needed"
     columns = ("similarity",)
 
     def __init__(self, settings: SDWSettings, setup: Setup) -> None:

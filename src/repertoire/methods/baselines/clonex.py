@@ -48,8 +48,8 @@ class ClonedModel(AbstractDense):
 
     def penalty(self) -> Array:
         def drift(heads: MLP, inputs: Array, outputs: dict[str, Array], allowed: Array) -> Array:
-            now = join(self.trainable["trunk"], heads)(inputs)
-            then, now = (policy_from(each, allowed[None], self.spread) for each in (outputs, now))
+            both = outputs, join(self.trainable["trunk"], heads)(inputs)
+            then, now = (policy_from(each, allowed[None], self.spread) for each in both)
             return then.divergence(now).mean()
 
         lessons = self.trainable["earlier"], self.inputs, self.outputs, self.allowed
@@ -95,7 +95,7 @@ class ClonEx(Method):
         return self.models[role] if self.models else super().new_critic(role)
 
     def guide(self) -> AbstractModel | None:
-        return self.explorer
+        return super().guide() or self.explorer
 
     def before_update(self) -> None:
         if isinstance(actor := self.models["actor"], ClonedModel):

@@ -29,6 +29,7 @@ class Finetune(Method):
     This is the sequential baseline of Wołczyk et al. 2021 and Nath et al. 2026.
     """
 
+    boundaries = "unused"
     isolates = False
     keeps_optimiser = ("trunk", "heads")
 

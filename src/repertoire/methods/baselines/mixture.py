@@ -13,7 +13,8 @@ from repertoire.library.library import Library
 from repertoire.methods.base import Mixing, Setup, StoredTask, require_stored
 from repertoire.methods.masked import AbstractMasked, BlendedModel, prior_of, with_blend
 from repertoire.methods.mixing import MixedModel
-from repertoire.networks.masks import AbstractMask, unit
+from repertoire.networks.gates import unit
+from repertoire.networks.masks import AbstractMask
 from repertoire.networks.mlp import Layers
 
 

@@ -56,7 +56,8 @@ class Bandit:
         draws = np.array([[rng.random()] for rng in self.rngs])
         chosen = (chances.cumsum(axis=1)[:, :-1] <= draws).sum(axis=1)
         self.last = values, chosen
-        return self.adapter.greedy(np.stack([output["policy"] for output in outputs])[chosen, rows])
+        policies = np.stack([output["policy"] for output in outputs])
+        return self.adapter.greedy(policies[chosen, rows], self.adapter.legal(features))
 
 
 class OWL(EWC):

@@ -28,6 +28,7 @@ class Reservoir(Method):
     Settings = SERSettings
     settings: SERSettings
     learners = ("ppo",)
+    boundaries = "unused"
     isolates = False
     starts_from_library = False
     keeps_optimiser: tuple[str, ...] = ("trunk", "heads")

@@ -17,10 +17,14 @@ from repertoire.library.manifest import Entry
 from repertoire.methods.base import Iteration
 from repertoire.methods.parts.base import Part
 from repertoire.similarity.base import Embedding, Parts, Transitions
+from repertoire.similarity.projection import narrowed
 from repertoire.similarity.retrieval import alignments, normalise
 from repertoire.similarity.tracker import Tracker
 from repertoire.tasks.adapter import Adapter
+from repertoire.tasks.images import WHITE
 
+_MOST_PIXELS = 128
+"""Larger images are projected."""
 _MOST_VALUES = 2**26
 """With very wide observations, fewer rows are kept, so that they fit in this many numbers."""
 
@@ -106,7 +110,8 @@ class Embedder(Part):
 
     def new_state(self, settings: Any, adapter: Adapter, library: Library) -> Tracker:
         shared = library.shared("embedding", lambda: _shared(settings, None))
-        rows = min(settings.recent, max(settings.samples, _MOST_VALUES // adapter.sizes.features))
+        width = _MOST_PIXELS if adapter.sizes.encoder else adapter.sizes.features
+        rows = min(settings.recent, max(settings.samples, _MOST_VALUES // width))
         return Tracker(Ring(rows), shared["parts"])
 
     def track(
@@ -146,9 +151,11 @@ def _shared(settings: EmbeddedSettings, parts: Parts | None) -> dict[str, Any]:
 
 
 def _states(features: np.ndarray, adapter: Adapter, library: Library) -> np.ndarray:
+    rows = features.reshape(-1, features.shape[-1])
+    if adapter.sizes.encoder:
+        return narrowed(adapter.inputs(rows), _MOST_PIXELS).astype(np.float32) / WHITE
     # One transform for the library's life. Each task's own would erase their differences.
     size = adapter.sizes.features
     scaling = library.shared("scaling", lambda: adapter.scaling.padded(size))
-    rows = features.reshape(-1, features.shape[-1])
     missing = size - rows.shape[1]
     return scaling(np.pad(rows, ((0, 0), (0, missing))) if missing else rows)

@@ -1,0 +1,1 @@
+"""Telling from a few steps which task they come from, and when that changes."""

@@ -1,0 +1,151 @@
+"""A forecast for physics: a linear model in each of a few cells of the state space.
+
+Contacts and limits make dynamics smooth only piece by piece. Each cell also knows how large its
+errors usually are, and how far a step lies outside what it was fitted to.
+"""
+
+import dataclasses
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from repertoire.recognition.evidence import Evidence
+from repertoire.recognition.forecast import AbstractForecast, Verdict
+
+CELLS = 32
+_ROWS_PER_WEIGHT = 10
+_RIDGE = 1e-3
+_LEAST_ERROR = 1e-3
+"""Of a value's spread. It keeps the likelihood of an exactly linear value finite."""
+_TOLERATED_ERROR = 0.03
+"""Of a value's spread. A smaller error is never a contradiction."""
+_SURE = 5
+"""Nor is one within so many times the error that the cell's worst tenth of steps exceed."""
+_MOST_LEVERAGE = 1.0
+_AS_EXPECTED, _UNFAMILIAR = -0.25, 0.5
+"""Doubts, beside that of a contradiction."""
+_OUTSIDE = 10
+"""Nats against a task for each feature that is far outside its range."""
+_TAILS = 3
+"""The degrees of freedom of the errors' Student distribution."""
+_WINDOW, _ALARM = 32, 26
+"""A change shows as so many contradictions within so many steps."""
+
+
+@dataclass(frozen=True)
+class Regression(AbstractForecast):
+    """Every array starts with an axis of tasks, so that one call can judge for a whole library."""
+
+    centre: np.ndarray
+    spread: np.ndarray
+    """With `centre`, it standardises the causes."""
+    low: np.ndarray
+    high: np.ndarray
+    """With `low`, the range of the states that it saw, widened by its own width on each side."""
+    cells: np.ndarray
+    """(tasks, cells, states): their centres."""
+    weights: np.ndarray
+    """(tasks, cells, causes + 1, effects)"""
+    uncertainty: np.ndarray
+    """(tasks, cells, causes + 1, causes + 1): the inverse of the cell's Gram matrix."""
+    usual_error: np.ndarray
+    """(tasks, cells, effects)"""
+    greatest_error: np.ndarray
+
+    @classmethod
+    def fit(cls, steps: Evidence) -> "Regression":
+        causes, effects, width = steps.causes, steps.effects, steps.effects.shape[1] - 1
+        centre, spread, states = causes.mean(axis=0), _spread(causes), causes[:, :width]
+        inputs = _with_constant((causes - centre) / spread)
+        least = _ROWS_PER_WEIGHT * inputs.shape[1]
+        count = min(max(len(inputs) // least, 1), CELLS)
+        cells = _cluster(inputs[:, :width], count)
+        distances = _distances(inputs[:, :width], cells)
+        nearest, fits = distances.argmin(axis=1), []
+        for cell in range(count):
+            # A cell with too few rows borrows the nearest ones.
+            rows = np.union1d(np.flatnonzero(nearest == cell), distances[:, cell].argsort()[:least])
+            fits.append(_fit_cell(inputs[rows], effects[rows]))
+        weights, uncertainty, usual, large = map(np.stack, zip(*fits, strict=True))
+        size, margin = _spread(effects), np.ptp(states, axis=0) + 1e-3 * spread[:width]
+        usual, large = usual + _LEAST_ERROR * size, _SURE * large + _TOLERATED_ERROR * size
+        # Repeating cells gives every task's arrays one shape, and changes no answer.
+        by_cell = (a[np.arange(CELLS) % count] for a in (cells, weights, uncertainty, usual, large))
+        bounds = states.min(axis=0) - margin, states.max(axis=0) + margin
+        return cls(*(array[None] for array in (centre, spread, *bounds, *by_cell)))
+
+    @classmethod
+    def joined(cls, forecasts: Sequence["Regression"]) -> "Regression":
+        names = [field.name for field in dataclasses.fields(cls)]
+        return cls(*(np.concatenate([getattr(each, n) for each in forecasts]) for n in names))
+
+    def judge(self, steps: Evidence) -> Verdict:
+        return Verdict(*(values[0] for values in self.judge_each(steps)))
+
+    def judge_each(self, steps: Evidence) -> Verdict:
+        """(tasks, rows) each."""
+        inputs = _with_constant((steps.causes - self.centre[:, None]) / self.spread[:, None])
+        nearest = _distances(inputs[..., : self.cells.shape[-1]], self.cells).argmin(axis=-1)
+        cell, rows = (np.arange(len(nearest))[:, None], nearest), inputs[..., None, :]
+        errors = np.abs(steps.effects - (rows @ self.weights[cell])[..., 0, :])
+        leverage = np.sum((rows @ self.uncertainty[cell])[..., 0, :] * inputs, axis=-1)
+        widening = np.sqrt(1 + leverage)[..., None]
+        scale = self.usual_error[cell] * widening
+        densities = -np.log(scale) - (_TAILS + 1) / 2 * np.log1p((errors / scale) ** 2 / _TAILS)
+        familiar = leverage < _MOST_LEVERAGE
+        wrong = familiar & (errors > self.greatest_error[cell] * widening).any(axis=-1)
+        # Where a policy goes says little about the task, unless the task never goes near there.
+        outside = self._is_outside(steps).sum(axis=-1)
+        total = np.nansum(densities, axis=-1) - _OUTSIDE * outside
+        doubt = np.where(wrong | (outside > 0), 1, np.where(familiar, _AS_EXPECTED, _UNFAMILIAR))
+        return Verdict(total, wrong, doubt)
+
+    def change_in(self, steps: Evidence) -> int | None:
+        # A better policy reaches new states, but it does not change where episodes start.
+        if (strange := steps.is_first & self._is_outside(steps)[0].any(axis=-1)).any():
+            return int(strange.argmax())
+        contradicts = self.judge(steps).contradicts
+        counts = np.convolve(contradicts, np.ones(_WINDOW))[: len(contradicts)]
+        if not (counts >= _ALARM).any():
+            return None
+        start = max(int((counts >= _ALARM).argmax()) - _WINDOW + 1, 0)
+        return start + int(contradicts[start:].argmax())
+
+    def _is_outside(self, steps: Evidence) -> np.ndarray:
+        states = steps.causes[:, : self.low.shape[-1]]
+        return (states < self.low[:, None]) | (states > self.high[:, None])
+
+
+def _spread(values: np.ndarray) -> np.ndarray:
+    """Each column's deviation, or its size if it never varies."""
+    deviation, size = values.std(axis=0), np.abs(values).max(axis=0)
+    return np.where(deviation > 1e-12 * size, deviation, np.maximum(size, 1))
+
+
+def _with_constant(values: np.ndarray) -> np.ndarray:
+    return np.concatenate([values, np.ones((*values.shape[:-1], 1))], axis=-1)
+
+
+def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:
+    """Squared, (…, points, centres)."""
+    squares = (points**2).sum(axis=-1)[..., None] + (centres**2).sum(axis=-1)[..., None, :]
+    return squares - 2 * points @ centres.mT
+
+
+def _cluster(points: np.ndarray, count: int, rounds: int = 5) -> np.ndarray:
+    """The centres that Lloyd's algorithm finds."""
+    centres = points[np.linspace(0, len(points) - 1, count).astype(int)]
+    for _ in range(rounds):
+        members = np.eye(count)[_distances(points, centres).argmin(axis=1)]
+        centres = (members.T @ points + centres) / (members.sum(axis=0)[:, None] + 1)
+    return centres
+
+
+def _fit_cell(inputs: np.ndarray, effects: np.ndarray) -> tuple[np.ndarray, ...]:
+    """Weights, the inverse Gram matrix, and the median and ninth decile of left-out errors."""
+    uncertainty = np.linalg.inv(inputs.T @ inputs + _RIDGE * np.eye(inputs.shape[1]))
+    weights = uncertainty @ inputs.T @ effects
+    leverage = np.sum(inputs @ uncertainty * inputs, axis=1, keepdims=True)
+    errors = np.abs(effects - inputs @ weights) / np.maximum(1 - leverage, 1e-3)
+    return weights, uncertainty, *np.quantile(errors, [0.5, 0.9], axis=0)

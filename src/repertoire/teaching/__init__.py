@@ -1,0 +1,1 @@
+"""Starting a task from a controller or from recorded episodes."""
