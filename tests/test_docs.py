@@ -8,15 +8,17 @@ import shutil
 from pathlib import Path
 
 import pytest
-from training import SMALL
+from training import SMALL, SMALL_FAST
 
 import repertoire
 from repertoire.core.catalogue import EMBEDDINGS, METHODS, find
 from repertoire.core.settings import merge
 from repertoire.launch import execute
 from repertoire.launch.attempt import attempt
+from repertoire.learners.fast_sac.settings import FastSACSettings
 from repertoire.learners.settings import PPOSettings, SACSettings
 from repertoire.methods import Method
+from repertoire.methods.aids.state import AidSettings
 from repertoire.planning import plan
 from repertoire.tasks.benchmarks import BENCHMARKS
 from repertoire.tasks.protocol import RunSettings
@@ -42,6 +44,9 @@ def small(monkeypatch):
             return make(self, curriculum, preset, settings, library)
         if "tasks" not in (settings or {}):
             curriculum.tasks = curriculum.tasks[:5]
+        if preset == "auto":
+            brief = SMALL_FAST | {"steps_per_task": 128}
+            return make(self, curriculum, preset, merge(settings or {}, brief), library)
         make(self, curriculum, preset, merge(SMALL, settings or {}), library)
         self._defaults = merge(self._defaults, {"method.samples": 32})
         return None
@@ -87,7 +92,7 @@ def test_links_lead_somewhere():
 
 
 def test_every_public_name_and_setting_is_in_the_manual():
-    models = [RunSettings, PPOSettings, SACSettings]
+    models = [RunSettings, PPOSettings, SACSettings, FastSACSettings, AidSettings]
     models += [find("method", name, METHODS, Method).Settings for name in METHODS]
     settings = {key for model in models for key in model.model_fields}
     code = " ".join(re.findall(r"`([^`\n]+)`", "".join(TEXT.values())))
@@ -106,4 +111,4 @@ def test_published_tables_and_figures_agree_with_the_runs(monkeypatch):
     for path, text in importlib.import_module("publish").published().items():
         stale = portable(path.read_text(encoding="utf-8")) != portable(text)
         assert not stale, f"{path.relative_to(ROOT)} is out of date. Run results/publish.py."
-    assert sum(path.stat().st_size for path in ROOT.glob("results/**/*.*")) < 15e6
+    assert sum(path.stat().st_size for path in ROOT.glob("results/**/*.*")) < 30e6

@@ -92,7 +92,7 @@ def test_an_agent_that_is_never_told_undoes_what_the_new_physics_taught_it():
     drive(agent, heavy, 15)
     agent.save("before")
     before = Agent.load("before")
-    assert np.array_equal(drive(agent, light, 8, 100), drive(before, light, 8, 100))
+    assert np.array_equal(drive(agent, light, 12, 100), drive(before, light, 12, 100))
     drive(agent, heavy, 2, 200)
     found = [event for event in events if isinstance(event, SegmentEvent)]
     assert [each.segment for each in found] == ["task-1", "task-2", "task-1"]

@@ -153,7 +153,10 @@ def test_every_evaluation_episode_counts():
     seeds = evaluation_seeds(0, "RandomLength", 40)
     assert loop.job.folder.evaluations()[-1].mean_return == np.mean([s % 17 + 1 for s in seeds])
     assert {seed % 2 for seed in seeds} == {1}
-    assert {episode.seed % 2 for episode in loop.agent.learner.state.lanes[0].episodes} == {0}
+    (lanes,) = train(
+        [Task(RandomLength)], "scratch", out="begun", iterations=1
+    )._environments.collectors
+    assert {episode.seed % 2 for episode in lanes.episodes} == {0}
 
 
 @pytest.mark.parametrize(

@@ -10,7 +10,6 @@ from scipy import stats
 from training import SMALL, plan, train
 
 from repertoire import Task
-from repertoire.collectors import tables
 from repertoire.collectors.base import new_state, open_collector
 from repertoire.learners.ppo import learner as ppo
 from repertoire.learners.ppo import update as ppo_update
@@ -123,8 +122,7 @@ def test_one_compilation_serves_a_whole_curriculum(method):
         "tasks": "A-D2,B-D2,A-D5,C-D8",
         "method": {"samples": 16} if method == "amsc" else {},
     }
-    for function in (ppo_update.train, tables._walk):
-        function.clear_cache()
+    jax.clear_caches()
     jax.monitoring.register_event_duration_secs_listener(count)
     try:
         train("ct28", method, settings, iterations=SMALL["steps_per_task"] // 64)

@@ -101,6 +101,7 @@ def test_only_the_aids_and_mosaic_read_a_tasks_scoring():
     code = [*package.glob("methods/**/*.py"), *package.glob("learners/**/*.py")]
     assert {path.name for path in code if ".scoring" in path.read_text()} == {
         "aided.py",
+        "audition.py",  # It always has the aids.
         "mosaic.py",
     }
 

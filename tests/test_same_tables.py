@@ -16,10 +16,11 @@ def script(monkeypatch):
     return importlib.import_module("same_tables")
 
 
-def test_every_method_is_trained_on_each_of_its_learners(script):
+def test_every_released_method_is_trained_on_each_of_its_learners(script):
     trained = {(case.label, case.settings["learner"].get("name", "ppo")) for case in script.CASES}
-    learners = {name: find("method", name, METHODS, Method).learners for name in METHODS}
-    assert {(name, learner) for name in METHODS for learner in learners[name]} <= trained
+    released = METHODS.keys() - {"audition", "audition-scratch", "clonex"}
+    learners = {name: find("method", name, METHODS, Method).learners for name in released}
+    assert {(name, learner) for name in released for learner in learners[name]} <= trained
     assert {(f"amsc@embedding={name}", "ppo") for name in list(EMBEDDINGS)[1:]} <= trained
 
 

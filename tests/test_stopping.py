@@ -15,7 +15,6 @@ from training import advance, cues, files, plan
 
 from repertoire.launch.attempt import attempt
 from repertoire.runs.folder import RunFolder
-from repertoire.training import loop
 
 COMMAND = [
     *(sys.executable, "-m", "repertoire", "run", "ct8", "--no-reference"),
@@ -80,7 +79,7 @@ def test_a_second_process_on_the_same_run_is_refused(cli):
 
 @pytest.mark.parametrize("method", ["amsc@samples=16", "finetune"])
 def test_a_disk_that_fills_at_any_write_leaves_a_usable_checkpoint(method, monkeypatch):
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr(training_run, "CHECKPOINT_SECONDS", 0)
     whole = plan(cues(2), method, out="whole")
     advance(whole)
     for allowed in itertools.count():
@@ -103,9 +102,9 @@ def test_a_disk_that_fills_at_any_write_leaves_a_usable_checkpoint(method, monke
 
 
 def test_state_is_saved_on_the_clock_within_a_task(monkeypatch):
-    assert loop.CHECKPOINT_SECONDS <= 60
-    monkeypatch.setattr(loop, "CHECKPOINT_SECONDS", 0)
+    assert training_run.CHECKPOINT_SECONDS <= 60
+    monkeypatch.setattr(training_run, "CHECKPOINT_SECONDS", 0)
     job, turns = plan(cues(1), "scratch", {"steps_per_task": 640}), iter([False] * 5)
     with pytest.raises(StopIteration):
-        loop.Lifelong(job).run(lambda: next(turns))
-    assert loop.Lifelong(job).agent.progress.step == 4 * 64
+        training_run.Lifelong(job).run(lambda: next(turns))
+    assert training_run.Lifelong(job).agent.progress.step == 4 * 64

@@ -8,11 +8,13 @@ import numpy as np
 from repertoire.agent.stepwise import Stepwise
 from repertoire.agent.watch import Watch
 from repertoire.core.records import Record
+from repertoire.core.seeds import stream
 from repertoire.events import Callback, SegmentEvent
 from repertoire.library.fitting import Spaces
 from repertoire.library.selector import Chooser, Selection
 from repertoire.recognition.evidence import Evidence
 from repertoire.recognition.forecast import FORECAST
+from repertoire.recognition.witness import Witness
 from repertoire.tasks.episodes import Actor, Scoring
 from repertoire.tasks.stepping import Step
 
@@ -58,17 +60,17 @@ class Unlabelled:
             self._chooser.observe(step)
             self._follow(self._chooser.state)
             return
-        stream, watch = self._tasks.stream, self.state.watch
-        assert stream
-        stream.observe(step)
-        if watch and (since := watch.observe(step, self._core, stream.state)):
-            self._tasks.end()
+        current, watch = self._tasks.stream, self.state.watch
+        assert current
+        current.observe(step)
+        if watch and (since := watch.observe(step, self._core, current.state)):
+            self._store()
             self._take_up(since)
 
     def finish(self) -> None:
         """Store the task that is being learned, if there is one."""
         if self._tasks.stream:
-            self._tasks.end()
+            self._store()
         self._chooser, self.state = None, Whereabouts()
 
     def acting(self) -> Actor | None:
@@ -83,10 +85,21 @@ class Unlabelled:
         entries = [each.name for each in library.manifest.tasks if FORECAST in each.extras]
         return [task for task in entries if library.details(task).adapter.matches(self._spaces)]
 
+    def _store(self) -> None:
+        self._tasks.end()
+        # The method has seen only its training steps, and a stored policy acts greedily.
+        if self.state.watch and (
+            forecast := self.state.watch.witness.forecast(self._spaces.actions)
+        ):
+            self._library.add_extra(self._tasks.learned[-1], FORECAST, forecast)
+
     def _take_up(self, evidence: Evidence | None) -> None:
         """Play the stored task that `evidence` fits, or else begin a new one."""
         self.state = Whereabouts()
-        if self._core.method.boundaries == "found" and (known := self.known()):
+        # After a false alarm, playing the task that it has just left would end its learning.
+        left = self._tasks.learned[-1:] if evidence else []
+        known = [task for task in self.known() if task not in left]
+        if known and self._core.method.boundaries == "found":
             self.state.selection = Selection.among(known)
             self._chooser = Chooser(self._library, self.state.selection)
             if evidence:
@@ -104,6 +117,9 @@ class Unlabelled:
         state.fitting = state.fitting + 1 if is_sure and selection.acting != state.task else 0
         if state.fitting == _SETTLED:
             self._settle(selection.acting, is_new=False)
+            if len(selection.tasks) < len(known := self.known()):
+                state.selection = selection.widened(known)
+                self._chooser = Chooser(self._library, state.selection)
 
     def _begin(self) -> None:
         library, learned = self._library, self._tasks.learned
@@ -113,8 +129,9 @@ class Unlabelled:
         earlier = self.known() or learned
         scaling = library.details(earlier[0]).adapter.scaling if earlier else None
         self._tasks.begin(name, _NO_BUDGET, self._spaces, Scoring(), scaling)
+        watch = Watch(Witness.new(stream(self._core.seed, "watch", name)))
         finds = self._core.method.boundaries == "found"
-        self._chooser, self.state = None, Whereabouts(Watch() if finds else None)
+        self._chooser, self.state = None, Whereabouts(watch if finds else None)
         self._settle(name, is_new=True)
 
     def _settle(self, task: str, *, is_new: bool) -> None:

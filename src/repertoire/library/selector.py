@@ -31,6 +31,10 @@ class Selection(Record):
     def among(cls, tasks: list[str]) -> "Selection":
         return cls(tasks, Beliefs.even(len(tasks)), Trail())
 
+    def widened(self, tasks: list[str]) -> "Selection":
+        """Among more tasks, of which the added ones are ruled out for now."""
+        return Selection(tasks, self.beliefs.placed(np.isin(tasks, self.tasks)), self.trail)
+
     @property
     def task(self) -> str | None:
         return None if (best := self.beliefs.likeliest) is None else self.tasks[best]

@@ -27,7 +27,7 @@ from repertoire.methods.reuse import Reuse
 from repertoire.networks.gates import unit
 from repertoire.networks.masks import AbstractMask, Mask
 from repertoire.networks.mlp import AbstractStored
-from repertoire.recognition.forecast import FORECAST, AbstractForecast
+from repertoire.recognition.forecast import FORECAST
 from repertoire.recognition.witness import Witness
 from repertoire.similarity.base import Transitions
 from repertoire.similarity.dynamics import Dynamics, misfits
@@ -149,9 +149,6 @@ class Audition(Reuse):
     def guide(self) -> AbstractModel | None:
         return self.models["actor"] if self.hearing.parent else super().guide()
 
-    def forecast(self) -> AbstractForecast | None:
-        return self.witness.forecast(self.task.adapter.actions)
-
     def restart(self) -> None:
         super().restart()
         self.hearing.parent = None
@@ -160,7 +157,7 @@ class Audition(Reuse):
         stored, hearing = super().store(), self.hearing
         critics = {role: model.stored() for role, model in self.models.items() if role != "actor"}
         extras: dict[str, object] = {"dynamics": hearing.dynamics, "critics": critics}
-        extras[FORECAST] = self.forecast()
+        extras[FORECAST] = self.witness.forecast(self.task.adapter.actions)
         notes = stored.notes | {
             "first_return": hearing.first_return,
             "best_candidate": hearing.best_candidate,

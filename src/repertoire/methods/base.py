@@ -17,7 +17,6 @@ from repertoire.library.library import Library
 from repertoire.methods.aids.state import AidState
 from repertoire.methods.dense import DenseModel
 from repertoire.networks.mlp import AbstractStored, Architecture
-from repertoire.recognition.forecast import AbstractForecast
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Actor, Episodes, Scoring
 from repertoire.tasks.lanes import Experience
@@ -128,8 +127,8 @@ class Method(abc.ABC):
     takes_images: ClassVar[bool] = True
     """Whether its networks can have a convolutional encoder."""
     boundaries: ClassVar[Boundaries] = "needed"
-    """If they are `unused`, it can learn a whole stream as one task. If they can be `found`, it has
-    a `forecast`, and stores that with each task."""
+    """If they are `unused`, it can learn a whole stream as one task. If they can be `found`, it needs
+    no budget or score range, and an agent may begin and end its tasks on noticing a change."""
     isolates: bool = True
     """Whether later training leaves a finished task's policy as it was. If not, see `revise`."""
     keeps_optimiser: tuple[str, ...] = ()
@@ -193,10 +192,6 @@ class Method(abc.ABC):
     def guide(self) -> AbstractModel | None:
         """A policy to take an off-policy learner's first steps, in place of random actions."""
         return self.models["actor"] if self.task.is_taught else None
-
-    def forecast(self) -> AbstractForecast | None:
-        """What it expects of the current task's steps, once it has seen enough of them."""
-        return None
 
     def before_update(self) -> None:
         """Called before the learner trains on each block of steps."""

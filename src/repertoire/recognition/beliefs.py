@@ -65,6 +65,12 @@ class Beliefs(Record):
         """
         return int((self.logs > _PLAUSIBLE).argmax())
 
+    def placed(self, where: np.ndarray) -> "Beliefs":
+        """These beliefs where a longer array is true, with the other tasks ruled out."""
+        wider = Beliefs(np.full(len(where), _FLOOR), np.zeros(len(where)))
+        wider.logs[where], wider.doubts[where] = self.logs, self.doubts
+        return wider
+
     def update(self, verdict: Verdict) -> None:
         for logs, contradicts, doubt in zip(*(each.T for each in verdict), strict=True):
             is_decisive = contradicts & ~contradicts[logs.argmax()]

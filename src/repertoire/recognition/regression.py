@@ -22,9 +22,11 @@ _TOLERATED_ERROR = 0.03
 """Of a value's spread. A smaller error is never a contradiction."""
 _SURE = 5
 """Nor is one within so many times the error that the cell's worst tenth of steps exceed."""
-_MOST_LEVERAGE = 1.0
+_SURE_LEVERAGE, _MOST_LEVERAGE = 0.25, 1.0
+"""Beyond the first a cell is not sure of a step, and beyond the second it has seen none like it."""
 _AS_EXPECTED, _UNFAMILIAR = -0.25, 0.5
 """Doubts, beside that of a contradiction."""
+_FEW_STARTS = 32
 _OUTSIDE = 10
 """Nats against a task for each feature that is far outside its range."""
 _TAILS = 3
@@ -42,7 +44,7 @@ class Regression(AbstractForecast):
     """With `centre`, it standardises the causes."""
     low: np.ndarray
     high: np.ndarray
-    """With `low`, the range of the states that it saw, widened by its own width on each side."""
+    """With `low`, the range of the states that it saw, widened by at least its own width on each side."""
     cells: np.ndarray
     """(tasks, cells, states): their centres."""
     weights: np.ndarray
@@ -68,7 +70,9 @@ class Regression(AbstractForecast):
             rows = np.union1d(np.flatnonzero(nearest == cell), distances[:, cell].argsort()[:least])
             fits.append(_fit_cell(inputs[rows], effects[rows]))
         weights, uncertainty, usual, large = map(np.stack, zip(*fits, strict=True))
-        size, margin = _spread(effects), np.ptp(states, axis=0) + 1e-3 * spread[:width]
+        # A few episodes show little of where others may start.
+        widths = 1 + _FEW_STARTS / (steps.is_first.sum() + 1)
+        size, margin = _spread(effects), widths * np.ptp(states, axis=0) + 1e-3 * spread[:width]
         usual, large = usual + _LEAST_ERROR * size, _SURE * large + _TOLERATED_ERROR * size
         # Repeating cells gives every task's arrays one shape, and changes no answer.
         by_cell = (a[np.arange(CELLS) % count] for a in (cells, weights, uncertainty, usual, large))
@@ -93,12 +97,17 @@ class Regression(AbstractForecast):
         widening = np.sqrt(1 + leverage)[..., None]
         scale = self.usual_error[cell] * widening
         densities = -np.log(scale) - (_TAILS + 1) / 2 * np.log1p((errors / scale) ** 2 / _TAILS)
-        familiar = leverage < _MOST_LEVERAGE
-        wrong = familiar & (errors > self.greatest_error[cell] * widening).any(axis=-1)
+        # A value that stays exactly as it was has met a limit, which the sample may lack.
+        moved = (steps.effects != 0) | (np.arange(errors.shape[-1]) == errors.shape[-1] - 1)
+        is_off = (moved & (errors > self.greatest_error[cell] * widening)).any(axis=-1)
+        wrong, is_strange = (
+            is_off & (leverage < _SURE_LEVERAGE),
+            is_off | (leverage > _MOST_LEVERAGE),
+        )
         # Where a policy goes says little about the task, unless the task never goes near there.
         outside = self._is_outside(steps).sum(axis=-1)
         total = np.nansum(densities, axis=-1) - _OUTSIDE * outside
-        doubt = np.where(wrong | (outside > 0), 1, np.where(familiar, _AS_EXPECTED, _UNFAMILIAR))
+        doubt = np.where(wrong | (outside > 0), 1, np.where(is_strange, _UNFAMILIAR, _AS_EXPECTED))
         return Verdict(total, wrong, doubt)
 
     def change_in(self, steps: Evidence) -> int | None:

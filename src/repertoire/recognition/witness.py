@@ -31,6 +31,9 @@ class Witness(Record):
         count = steps.rewards[1:].size
         self.sample.offer(count, lambda n: Evidence.within(steps, actions, n)._asdict(), self.rng)
 
+    def add(self, steps: Evidence) -> None:
+        self.sample.offer(len(steps.state), lambda rows: steps.rows(rows)._asdict(), self.rng)
+
     def forecast(self, actions: ActionLayout) -> AbstractForecast | None:
         if len(self.sample) < _LEAST_STEPS:
             return None
