@@ -2,8 +2,8 @@
 
     python benchmarks/same_tables.py [COMMIT] [--only LABELS] [--work DIR]
 
-Every method of the first release is trained briefly on each learner, under both versions, and their tables and
-library manifests are compared byte for byte. It lists what differs, and then exits with 1.
+Every method of the first release is trained briefly on each learner, under both versions. Their
+tables and library manifests are compared byte for byte. It lists what differs, and exits with 1.
 
 Results stay in the work folder, so the commit is trained once and a stopped comparison resumes.
 """

@@ -15,6 +15,8 @@ from training import advance, cues, files, plan
 
 from repertoire.launch.attempt import attempt
 from repertoire.runs.folder import RunFolder
+from repertoire.training import run as training_run
+from repertoire.training.loop import Lifelong
 
 COMMAND = [
     *(sys.executable, "-m", "repertoire", "run", "ct8", "--no-reference"),
@@ -106,5 +108,5 @@ def test_state_is_saved_on_the_clock_within_a_task(monkeypatch):
     monkeypatch.setattr(training_run, "CHECKPOINT_SECONDS", 0)
     job, turns = plan(cues(1), "scratch", {"steps_per_task": 640}), iter([False] * 5)
     with pytest.raises(StopIteration):
-        training_run.Lifelong(job).run(lambda: next(turns))
-    assert training_run.Lifelong(job).agent.progress.step == 4 * 64
+        Lifelong(job).run(lambda: next(turns))
+    assert Lifelong(job).agent.progress.step == 4 * 64

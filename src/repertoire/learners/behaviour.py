@@ -39,7 +39,8 @@ class Behaviour(Record, abc.ABC):
 
     def outputs(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         """Each of the actor's heads, (rows, size), for (rows, inputs)."""
-        return self._network(self.actor.prepare(inputs))
+        # Through the class, since Equinox takes longer to bind a method than the network to run.
+        return self._network(type(self.actor).prepare(self.actor, inputs))
 
     @functools.cached_property
     def _network(self) -> Forward:

@@ -127,8 +127,8 @@ class Method(abc.ABC):
     takes_images: ClassVar[bool] = True
     """Whether its networks can have a convolutional encoder."""
     boundaries: ClassVar[Boundaries] = "needed"
-    """If they are `unused`, it can learn a whole stream as one task. If they can be `found`, it needs
-    no budget or score range, and an agent may begin and end its tasks on noticing a change."""
+    """If they are `unused`, it can learn a whole stream as one task. If they can be `found`, it
+    needs no budget or score range, and an agent may begin and end its tasks on a change."""
     isolates: bool = True
     """Whether later training leaves a finished task's policy as it was. If not, see `revise`."""
     keeps_optimiser: tuple[str, ...] = ()

@@ -4,7 +4,6 @@ Masks, packing and low-rank changes therefore apply to them unchanged.
 """
 
 import functools
-import sys
 from typing import Any
 
 import numpy as np
@@ -34,36 +33,21 @@ def split_image(encoder: Encoder, inputs: Any) -> tuple[Any, Any]:
 
 def convolve(values: Any, kernel: Any, bias: Any, layer: Convolution, shapes: list[Shape]) -> Any:
     """Flat (rows, height × width × channels) images, from the first of `shapes` to the second."""
-    xp, (filters, side, stride), (seen, made) = values.__array_namespace__(), layer, shapes
-    if xp is sys.modules.get("jax.numpy"):
-        # Under JAX, the gradient of gathering patches is many times slower than this.
-        from jax import lax
-
-        padding = [(0, (made[axis] - 1) * stride + side - seen[axis]) for axis in (0, 1)]
-        result = lax.conv_general_dilated(
-            values.reshape(-1, *seen),
-            kernel.T.reshape(side, side, seen[2], filters),
-            (stride, stride),
-            padding,
-            dimension_numbers=("NHWC", "HWIO", "NHWC"),
-        )
-    else:
-        pixels = xp.reshape(
-            xp.concat([values, values[:, : seen[2]] * 0], axis=1), (-1, *_rows(seen))
-        )
-        patches = xp.take(pixels, _patches(seen, made, side, stride), axis=1)
-        result = xp.reshape(patches, (-1, kernel.shape[1])) @ kernel.T
+    xp, (_, side, stride), (seen, made) = values.__array_namespace__(), layer, shapes
+    # Within a compiled loop on a CPU, XLA's own convolution trains over ten times as slowly.
+    padded = xp.concat([values, values[:, : seen[2]] * 0], axis=1)
+    pixels = xp.reshape(padded, (-1, seen[0] * seen[1] + 1, seen[2]))
+    patches = xp.take(pixels, _patches(seen, made, side, stride), axis=1)
+    result = xp.reshape(patches, (-1, kernel.shape[1])) @ kernel.T
     return xp.reshape(result if bias is None else result + bias, (-1, int(np.prod(made))))
-
-
-def _rows(seen: Shape) -> tuple[int, int]:
-    """A row for each pixel, and a last one of zeros for what lies beyond the edge."""
-    return seen[0] * seen[1] + 1, seen[2]
 
 
 @functools.cache
 def _patches(seen: Shape, made: Shape, side: int, stride: int) -> np.ndarray:
-    """The number of the pixel under each place of the kernel, at each of its positions."""
+    """The number of the pixel under each place of the kernel, at each of its positions.
+
+    Beyond the edge it is that of one more pixel, which is black.
+    """
     top, left, down, across = np.indices((*made[:2], side, side)).reshape(4, -1)
     row, column = top * stride + down, left * stride + across
     inside = (row < seen[0]) & (column < seen[1])

@@ -44,7 +44,7 @@ class Regression(AbstractForecast):
     """With `centre`, it standardises the causes."""
     low: np.ndarray
     high: np.ndarray
-    """With `low`, the range of the states that it saw, widened by at least its own width on each side."""
+    """With `low`, the range of the states that it saw, widened by its own width or more."""
     cells: np.ndarray
     """(tasks, cells, states): their centres."""
     weights: np.ndarray
