@@ -23,7 +23,13 @@ _SEATS = [Task(Seats, name=name, frames=2, score=(0, 4)) for name in "ab"]
 RUNS = {
     "audition": (cues(2, continuous=True), "audition", _FAST, SMALL_FAST, 6),
     "clonex": (cues(2), "clonex@memory=8", _FAST | {"method": {}}, SMALL_FAST, 6),
-    "hidden": (alike_cues(2), "audition", _PPO | {"boundaries": "hidden"}, SMALL, 6),
+    "hidden": (
+        alike_cues(2),
+        "audition",
+        _PPO | {"boundaries": "hidden", "observation_scale": 1},
+        SMALL,
+        6,
+    ),
     "images": (_SPOTS, "amsc-plus", _PPO | {"encoder": [[2, 3, 2]]}, SMALL, 6),
     "masks": (_SEATS, "amsc", _PPO | {"sample_actions": True}, SMALL, 6),
 }
