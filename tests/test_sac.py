@@ -111,3 +111,24 @@ def test_without_the_package_the_message_gives_the_install_command(cli, monkeypa
     monkeypatch.setitem(sys.modules, "metaworld", None)
     status, _, err = cli("run", "cw10")
     assert (status, "pip install '.[metaworld]'" in err, "Traceback" in err) == (2, True, False)
+
+
+@pytest.mark.parametrize("task", ["push-wall", "stick-pull", "shelf-place", "hammer"])
+def test_the_shortcuts_in_meta_world_change_no_observation_reward_or_info(task, monkeypatch):
+    from metaworld.policies import ENV_POLICY_MAP
+
+    from repertoire.tasks import metaworld
+
+    def episode():
+        env, script, steps = metaworld.MetaWorld(task), ENV_POLICY_MAP[f"{task}-v3"](), []
+        observation, _ = env.reset(seed=3)
+        for _ in range(150):
+            action = np.clip(script.get_action(observation.copy()), -1, 1)
+            observation, reward, _, _, info = env.step(action)
+            steps.append((observation.tolist(), reward, info))
+        return steps
+
+    quick = episode()
+    monkeypatch.setattr(metaworld, "_take_shortcuts", lambda simulator: None)
+    assert quick == episode()
+    assert {bool(info["grasp_success"]) for _, _, info in quick} == {False, True}

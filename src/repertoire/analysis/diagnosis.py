@@ -61,17 +61,21 @@ def _training_returns(run: Run) -> dict[str, list[float]]:
 
 def _problem(run: Run, task: TaskResult, planned: TaskRecord, trained: list[float]) -> str | None:
     curve, last = np.array(task.curve), task.curve[-1]
+    # Returns then say little about the score.
+    by_success = planned.definition.get("score") == "success"
     if len(trained) >= _FEWEST_EPISODES:
         is_flat = np.ptp(trained) == 0 and task.name not in run.record.outcome.first_reward
         if is_flat and curve.max() <= 0:
             return "no reward"
         lately = np.mean(trained[-math.ceil(_LAST_SHARE * len(trained)) :])
         gap = (lately - task.returns[-1]) / _width(planned, [*trained, *task.returns])
-        if gap > _GREEDY_GAP and curve[-2:].max() < _GREEDY_GAP:
+        if gap > _GREEDY_GAP and curve[-2:].max() < _GREEDY_GAP and not by_success:
             return "greedy"
     # A score stops at 1, but a return can fall a long way above that.
-    span = _width(planned, [0, *task.returns])
-    if last < _SOLVED and (max(task.returns) - task.returns[-1]) / span > _FALL:
+    fall = (max(task.returns) - task.returns[-1]) / _width(planned, [0, *task.returns])
+    if by_success:
+        fall = curve.max() - last
+    if last < _SOLVED and fall > _FALL:
         return "fell"
     if len(curve) < 5:
         return None
