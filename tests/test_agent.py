@@ -9,7 +9,7 @@ import gymnasium as gym
 import numpy as np
 import pytest
 from envs import Clock
-from training import SMALL, SMALL_SAC, cues, train
+from training import SMALL, SMALL_FAST, SMALL_SAC, cues, train
 
 import repertoire
 from repertoire import Agent, InputError, Library
@@ -68,7 +68,7 @@ def test_it_learns_cartpole_in_a_plain_loop_and_writes_nothing():
 
 @pytest.mark.parametrize("name", sorted(METHODS.keys() - NEED_OLD_TASKS - {"scratch-small"}))
 def test_every_method_that_needs_only_the_current_task_stores_each(name):
-    settings = {"learner": SMALL["learner"]}
+    settings = {"learner": (SMALL_FAST if name == "clonex" else SMALL)["learner"]}
     if name == "amsc-oracle":
         measured = {"format": 1, "transfer": {"none": {}, "early": {}, "late": {}}}
         Path("transfer.json").write_text(json.dumps(measured))
@@ -159,7 +159,7 @@ def test_validation_episodes_come_through_act_and_each_turn_counts_once(length, 
     agent = new_agent(Validates, PPO | {"observation_scale": 1, "eval_max_steps": 300}, env)
     agent.begin_task("clock", steps=2000)
     Loop(env).play(agent, 1000)
-    method = agent._core.method
+    method = agent._tasks.core.method
     assert method.lengths == [lengths]
     assert method.turns == list(range(1, (1000 - sum(lengths or [])) // 64 + 1))
 

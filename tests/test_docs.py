@@ -5,6 +5,7 @@ import importlib
 import re
 import shlex
 import shutil
+import sys
 from pathlib import Path
 
 import pytest
@@ -48,7 +49,7 @@ def small(monkeypatch):
             brief = SMALL_FAST | {"steps_per_task": 128}
             return make(self, curriculum, preset, merge(settings or {}, brief), library)
         make(self, curriculum, preset, merge(SMALL, settings or {}), library)
-        self._defaults = merge(self._defaults, {"method.samples": 32})
+        self._defaults.update(merge(self._defaults, {"method.samples": 32}))
         return None
 
     def here(jobs, slots, listen, stops):
@@ -70,6 +71,7 @@ def test_the_manuals_code_and_commands_run(page, cli, monkeypatch):
         if language == "python":
             Path("mine.py").write_text(block, encoding="utf-8")
             importlib.invalidate_caches()
+            monkeypatch.delitem(sys.modules, "mine", raising=False)
             exec(block, names)
             continue
         for line in COMMAND.findall(block.replace("$SLURM_ARRAY_TASK_ID", "86")):

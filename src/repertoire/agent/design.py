@@ -10,8 +10,9 @@ from repertoire.core.catalogue import LEARNERS, METHODS, find
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import Settings, merge, validate
 from repertoire.learners.base import Learner, Schedule, learner_class
+from repertoire.learners.fast_sac.settings import FastSACSettings
 from repertoire.learners.presets import PRESETS, preset_settings, suits_off_policy
-from repertoire.learners.settings import LearnerSettings
+from repertoire.learners.settings import LearnerSettings, PPOSettings
 from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
 from repertoire.library.manifest import Manifest
@@ -157,13 +158,14 @@ class Designer:
         return settings
 
     def learner_name(self, choice: Choice) -> str:
-        given = merge(self._settings.learner, choice.settings.get("learner", {})).get("name")
+        settings = merge(self._settings.learner, choice.settings.get("learner", {}))
+        given = settings.get("name")
         if isinstance(given, type):
             given = names.name_of(given)
         if not isinstance(given, str | None):
             raise unknown("learner", str(given), LEARNERS)
         if self._inherited is None:
-            return given or self._usual_learner(method_class(choice))
+            return given or self._usual_learner(method_class(choice), settings)
         name = self._inherited.learner
         if given not in (None, name):
             raise InputError(f"The library was trained with {name}, not {given}.")
@@ -172,12 +174,14 @@ class Designer:
             raise InputError(f"The library has a learner of its own. Set learner.name={name}.")
         return name
 
-    def _usual_learner(self, method: type[Method]) -> str:
+    def _usual_learner(self, method: type[Method], given: Mapping[str, Any]) -> str:
         if self._preset != "auto":
             return self._benchmark.get("learner", {}).get("name", "ppo")
-        off_policy = runs_on(method, "fast-sac") and method.replay is Method.replay
         if not runs_on(method, "ppo"):
             return "fast-sac"
+        if given.keys() & (PPOSettings.model_fields.keys() - FastSACSettings.model_fields.keys()):
+            return "ppo"
+        off_policy = runs_on(method, "fast-sac") and method.replay is Method.replay
         return "fast-sac" if off_policy and suits_off_policy(self._spaces()) else "ppo"
 
     def _has_aids(self, choice: Choice) -> bool:

@@ -4,6 +4,7 @@ A file never changes, so saving writes only what is new and a crash cannot spoil
 """
 
 import abc
+import contextlib
 import hashlib
 import json
 import re
@@ -84,6 +85,10 @@ class AbstractStore(abc.ABC):
             self._shared[key] = value
         return value
 
+    def take(self, source: "AbstractStore", key: str) -> None:
+        """Copy a file from another store."""
+        self.write(key, source.read(key))
+
     def reachable(self, keys: Iterable[str], *, verify: bool = False) -> set[str]:
         """`keys` and every file that they refer to."""
         found: set[str] = set()
@@ -135,6 +140,16 @@ class Store(AbstractStore):
         if not self.path(key).exists():
             self.folder.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path(key), content)
+
+    def take(self, source: AbstractStore, key: str) -> None:
+        path = self.path(key)
+        if isinstance(source, Store) and source.folder.resolve() in self.folder.resolve().parents:
+            # A run inside a library shares its files, where the file system allows that.
+            self.folder.mkdir(parents=True, exist_ok=True)
+            with contextlib.suppress(OSError):
+                path.hardlink_to(source.path(key))
+        if not path.exists():
+            super().take(source, key)
 
     def size(self, key: str) -> int:
         return self.path(key).stat().st_size

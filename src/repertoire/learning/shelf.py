@@ -13,7 +13,7 @@ from repertoire.core.locks import locked
 from repertoire.core.seeds import stream
 from repertoire.core.store import Store, checksum, is_stored
 from repertoire.library.library import Library
-from repertoire.library.manifest import NAME
+from repertoire.library.manifest import NAME, Manifest
 from repertoire.library.widening import widen
 from repertoire.runs.folder import RunFolder, safe_name
 from repertoire.tasks.task import Task
@@ -107,7 +107,7 @@ class Shelf:
 
     def grown_by(self, job: Job, task: Task) -> Library:
         """The finished job's library, with what it trained stored as `task`. It is not saved."""
-        grown = Library.open(job.folder.library).copy_to(None)
+        grown = Library(job.folder.library, Manifest.read(job.folder.library))
         entries = grown.manifest.tasks
         entry = entries[-1]
         entry.notes["definition"] = _fingerprint(task)

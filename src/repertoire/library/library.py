@@ -245,7 +245,7 @@ class Library:
         """An unsaved copy, in a folder or in memory."""
         copy = Library(path, self.manifest.model_copy(deep=True))
         for key in self._store.reachable(self.manifest.files):
-            copy._store.write(key, self._store.read(key))
+            copy._store.take(self._store, key)
         return copy
 
     def check_room_for_copy(self, out: Path) -> None:

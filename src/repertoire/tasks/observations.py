@@ -79,7 +79,8 @@ class Field(Record):
         whole = values.astype(int)
         chosen = whole - self.starts
         if ((chosen < 0) | (chosen >= self.categories) | (whole != values)).any():
-            raise InputError(f"{field_name(self.path)} is {given}, outside its space")
+            shown = whole.reshape(self.shape) if (whole == values).all() else given
+            raise InputError(f"{field_name(self.path)} is {shown}, outside its space")
         features = np.zeros(self.size, np.float32)
         features[np.cumsum(self.categories) - self.categories + chosen] = 1
         return features

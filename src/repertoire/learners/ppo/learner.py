@@ -98,8 +98,9 @@ class PPO(Learner):
         statistics = self._train(trainee, rows, Minibatches(order, replay, repeats))
         state.iteration += 1
         state.quiet.observe(current.experience, state.iteration, settings.patience)
-        spread = float(rows.target.var())
-        unexplained = float((rows.target - rows.value).var()) / spread if spread else 1.0
+        target = np.asarray(rows.target, np.float64)
+        spread = float(target.var())
+        unexplained = float((target - rows.value).var()) / spread if spread else 1.0
         return Update(statistics | {"explained_variance": 1 - unexplained}, rows)
 
     def update(self, trainee: Trainee, rows: Rows) -> None:
