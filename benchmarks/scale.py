@@ -1,17 +1,26 @@
 """How the cost grows with jobs and with tasks.
 
-    python benchmarks/scale.py [jobs] [tasks]
+    python benchmarks/scale.py [jobs] [tasks] [stored]
 
-`jobs` needs two idle Linux cores, and `tasks` one.
+`jobs` needs two idle Linux cores, and the others one.
 """
 
+import dataclasses
+import itertools
 import json
+import resource
 import statistics
+import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
+from typing import Any
 
+import numpy as np
 from timing import timed_run
+
+import repertoire
 
 FAMILIES, DEPTHS, EDGE = 70, (2, 3, 4, 5), 28
 
@@ -63,7 +72,44 @@ def tasks(folder: Path) -> None:
     print(f"The first policy's file was last written {age:.0f} s before the last policy's.")
 
 
+def stored(folder: Path) -> None:
+    """`learn` of one more pendulum, at its default budget, after 10 tasks and after 1,000."""
+    repertoire.learn("examples/gravities.yaml", folder / "three", progress=False)
+    (folder / "new.yaml").write_text("tasks: [{env: Pendulum-v1, kwargs: {g: 7.0}}]")
+    # The first turn also fills the compilation cache.
+    for turn, count in enumerate([10, 10, 1000]):
+        _repeat_tasks(repertoire.Library.open(folder / "three"), count, folder / str(turn))
+        command = [sys.executable, "-m", "repertoire", "learn", "new.yaml", "--library", str(turn)]
+        start = time.perf_counter()
+        subprocess.run(command, cwd=folder, check=True, capture_output=True)
+        seconds = time.perf_counter() - start
+        megabytes = resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
+        print(f"With {count} tasks, a new one takes {seconds:.1f} s, in {megabytes:.0f} MB.")
+
+
+def _repeat_tasks(source: repertoire.Library, count: int, path: Path) -> None:
+    """Each copy's numbers differ slightly, so that no two share a file."""
+    library = source.copy_to(path)
+    library.manifest.tasks = []
+    for number, entry in zip(range(count), itertools.cycle(source.manifest.tasks)):
+        name, factor = str(number), 1 + 1e-6 * number
+        library.manifest.tasks.append(entry.model_copy(update={"name": name}))
+        library.replace(name, _scaled(source.stored(entry.name), factor))
+        for extra in entry.extras:
+            library.add_extra(name, extra, _scaled(source.extra(entry.name, extra), factor))
+    library.save()
+
+
+def _scaled(value: Any, factor: float) -> Any:
+    if isinstance(value, dict):
+        return {key: _scaled(each, factor) for key, each in value.items()}
+    if dataclasses.is_dataclass(value) and not getattr(value, "own_file", False):
+        fields = {field.name: getattr(value, field.name) for field in dataclasses.fields(value)}
+        return dataclasses.replace(value, **_scaled(fields, factor))
+    return value * factor if isinstance(value, np.ndarray) and value.dtype.kind == "f" else value
+
+
 if __name__ == "__main__":
-    for name in sys.argv[1:] or ["jobs", "tasks"]:
+    for name in sys.argv[1:] or ["jobs", "tasks", "stored"]:
         with tempfile.TemporaryDirectory() as temporary:
-            {"jobs": jobs, "tasks": tasks}[name](Path(temporary))
+            {"jobs": jobs, "tasks": tasks, "stored": stored}[name](Path(temporary))

@@ -1,0 +1,106 @@
+"""Returns and rates on MinAtar from scratch: convolutional masks, flat ones, and a peer's PPO.
+
+    pip install '.[bench,minatar]'
+    python benchmarks/images.py SEED [GAME ...]
+
+Run it on an idle Linux core. Our time is the whole run's, and the peer's is its training alone. The
+peer has our encoder, rollout, epochs and minibatch.
+"""
+
+import os
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+from typing import Any
+
+import gymnasium as gym
+import numpy as np
+
+import repertoire
+from repertoire.runs.folder import find_runs
+
+STEPS, EPISODES, EPISODE_STEPS = 500_000, 30, 300
+ENV = "repertoire/MinAtar-v0"
+
+
+def ours(game: str, seed: int, encoder: Any) -> tuple[float, float, dict[str, Any]]:
+    """The final return, the steps a second, and the learner's settings."""
+    curriculum = repertoire.Curriculum(
+        [repertoire.Task(ENV, name=game, kwargs={"game": game})],
+        steps_per_task=STEPS,
+        eval_every=STEPS,
+        eval_episodes=EPISODES,
+        eval_max_steps=EPISODE_STEPS,
+        encoder=encoder,
+        learner={"name": "ppo", "hidden": [256]},
+    )
+    with tempfile.TemporaryDirectory() as out:
+        start = time.perf_counter()
+        summary = repertoire.run(
+            curriculum, "scratch", seed, preset="auto", out=out, progress=False
+        )
+        rate = STEPS / (time.perf_counter() - start)
+        learner = find_runs(Path(out))[0].record().learner
+    return summary["methods"]["scratch"]["final_return"]["mean"], rate, learner
+
+
+def peer(game: str, seed: int, learner: dict[str, Any]) -> tuple[float, float]:
+    import torch
+    from stable_baselines3 import PPO
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.torch_layers import BaseFeaturesExtractor
+
+    class Encoder(BaseFeaturesExtractor):
+        def __init__(self, space: gym.Space) -> None:
+            super().__init__(space, 256)
+            self.convolution = torch.nn.Conv2d(space.shape[-1], 32, 3)
+            self.layer = torch.nn.Linear(8 * 8 * 32, 256)
+
+        def forward(self, images: torch.Tensor) -> torch.Tensor:
+            maps = self.convolution(images.permute(0, 3, 1, 2)).relu()
+            return self.layer(maps.flatten(1)).relu()
+
+    def make() -> gym.Env:
+        return gym.wrappers.DtypeObservation(gym.make(ENV, game=game), np.float32)
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    model = PPO(
+        "MlpPolicy",
+        make_vec_env(make, learner["environments"], seed=seed),
+        n_steps=learner["rollout"],
+        batch_size=learner["minibatch"],
+        n_epochs=learner["epochs"],
+        ent_coef=learner["entropy_weight"],
+        policy_kwargs={"net_arch": [], "features_extractor_class": Encoder},
+        seed=seed,
+        device="cpu",
+    )
+    start = time.perf_counter()
+    model.learn(STEPS)
+    rate, returns = STEPS / (time.perf_counter() - start), []
+    env = gym.wrappers.TimeLimit(make(), EPISODE_STEPS)
+    for number in range(EPISODES):
+        (observation, _), total, ended = env.reset(seed=1000 * seed + number), 0.0, False
+        while not ended:
+            action = model.predict(observation, deterministic=True)[0]
+            observation, reward, *ends, _ = env.step(int(action))
+            total, ended = total + reward, any(ends)
+        returns.append(total)
+    return statistics.mean(returns), rate
+
+
+if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    number = int(sys.argv[1])
+    for name in sys.argv[2:] or ("breakout", "space_invaders", "freeway"):
+        convolved, our_rate, settings = ours(name, number, [[32, 3, 1]])
+        flat, _, _ = ours(name, number, "flat")
+        theirs, their_rate = peer(name, number, settings)
+        print(
+            f"{name}, seed {number}: convolutional {convolved:.1f}, flat {flat:.1f}, peer "
+            f"{theirs:.1f}; {our_rate:,.0f} steps a second, {our_rate / their_rate:.1f}× theirs",
+            flush=True,
+        )

@@ -1,0 +1,135 @@
+"""Seconds to a good return under `auto`, beside Stable-Baselines3's defaults with `VecNormalize`.
+
+    pip install '.[bench,physics]'
+    python benchmarks/time_to_score.py SEED [ENVIRONMENT ...]
+
+Run it on an idle Linux core. The target is the solved return, or else the better peer's best within
+six minutes. A peer's time is its training alone. Ours has start-up, validation and evaluation too.
+"""
+
+import contextlib
+import math
+import os
+import signal
+import statistics
+import sys
+import tempfile
+import time
+from typing import Any, NamedTuple
+
+import gymnasium as gym
+
+import repertoire
+from repertoire.core.errors import Stopped
+from repertoire.events import EvaluationEvent, Event
+
+LIMIT, EPISODES = 360, 10
+DQN_STEPS = 500_000
+"""About as many as it takes in that time. Its exploration falls over the first tenth of them."""
+
+
+class Case(NamedTuple):
+    solved: float
+    """The environment's own threshold, or for Pendulum the customary one."""
+    eval_every: int
+    """Ours. A peer is evaluated whenever its time has grown by a tenth."""
+
+
+CASES = {
+    "Pendulum-v1": Case(-200, 1024),
+    "Acrobot-v1": Case(-100, 2048),
+    "LunarLander-v3": Case(200, 10_240),
+    "MountainCarContinuous-v0": Case(90, 4096),
+    "Hopper-v5": Case(3800, 10_240),
+    "HalfCheetah-v5": Case(4800, 20_480),
+    # These two were kept out of tuning.
+    "InvertedDoublePendulum-v5": Case(9100, 4096),
+    "Reacher-v5": Case(-3.75, 4096),
+}
+
+
+class Reached(NamedTuple):
+    mean_return: float
+    seconds: float
+
+    def __str__(self) -> str:
+        return f"{self.mean_return:.1f} at {self.seconds:.0f} s"
+
+
+def evaluate(model: Any, env_id: str, seed: int) -> float:
+    env, returns = gym.make(env_id), []
+    for number in range(EPISODES):
+        (observation, _), total, ended = env.reset(seed=1000 * seed + number), 0.0, False
+        while not ended:
+            scaled = model.get_vec_normalize_env().normalize_obs(observation)
+            observation, reward, *ends, _ = env.step(model.predict(scaled, deterministic=True)[0])
+            total, ended = total + reward, any(ends)
+        returns.append(total)
+    return statistics.mean(returns)
+
+
+def peer(name: str, env_id: str, seed: int, limit: float) -> Reached:
+    """Its best evaluation within `limit`, or its first that solves the task."""
+    import stable_baselines3
+    import torch
+    from stable_baselines3.common.env_util import make_vec_env
+    from stable_baselines3.common.vec_env import VecNormalize
+
+    torch.set_num_threads(1)
+    torch.set_flush_denormal(True)
+    env = VecNormalize(make_vec_env(env_id, seed=seed))
+    model = getattr(stable_baselines3, name)("MlpPolicy", env, seed=seed, device="cpu")
+    best, due, start = Reached(-math.inf, 0), 2.0, time.perf_counter()
+
+    def goes_on(*_: object) -> bool:
+        nonlocal best, due, start
+        if (seconds := time.perf_counter() - start) < due:
+            return True
+        if (found := evaluate(model, env_id, seed)) > best.mean_return:
+            best = Reached(found, seconds)
+        due, start = min(1.1 * seconds, limit), time.perf_counter() - seconds
+        return seconds < limit and best.mean_return < CASES[env_id].solved
+
+    model.learn(DQN_STEPS if name == "DQN" else 10**9, callback=goes_on)
+    return best
+
+
+def ours(env_id: str, seed: int, target: float) -> Reached:
+    best, start = Reached(-math.inf, 0), time.perf_counter()
+
+    def listen(event: Event) -> None:
+        nonlocal best
+        seconds = time.perf_counter() - start
+        if isinstance(event, EvaluationEvent) and best.mean_return < target:
+            if not event.live and event.mean_return > best.mean_return:
+                best = Reached(event.mean_return, seconds)
+            if best.mean_return >= target or seconds > LIMIT:
+                signal.raise_signal(signal.SIGINT)
+
+    every = CASES[env_id].eval_every
+    settings = {"steps_per_task": 200 * every, "eval_every": every, "eval_episodes": EPISODES}
+    curriculum = repertoire.Curriculum([repertoire.Task(env_id)], **settings)
+    with tempfile.TemporaryDirectory() as folder, contextlib.suppress(Stopped):
+        repertoire.learn(curriculum, folder, seed, progress=False, callbacks=[listen])
+    return best
+
+
+def compare(env_id: str, seed: int) -> str:
+    solved, limit, peers = CASES[env_id].solved, LIMIT, {}
+    is_discrete = isinstance(gym.make(env_id).action_space, gym.spaces.Discrete)
+    for name in ("PPO", "DQN") if is_discrete else ("SAC", "PPO"):
+        peers[name] = peer(name, env_id, seed, limit)
+        # The second peer matters only if it solves the task sooner.
+        limit = peers[name].seconds if peers[name].mean_return >= solved else limit
+    name = max(peers, key=lambda n: (min(peers[n].mean_return, solved), -peers[n].seconds))
+    target = min(peers[name].mean_return, solved)
+    reached = ours(env_id, seed, target)
+    ratio = peers[name].seconds / reached.seconds
+    verdict = f"{ratio:.1f}× as fast" if reached.mean_return >= target else "not reached"
+    return f"{env_id}, seed {seed}: {name} has {peers[name]}, and we have {reached}: {verdict}"
+
+
+if __name__ == "__main__":
+    os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
+    for each in sys.argv[2:] or CASES:
+        print(compare(each, int(sys.argv[1])), flush=True)
