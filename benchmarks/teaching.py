@@ -1,7 +1,7 @@
 """What a teacher is worth: a Stable-Baselines3 policy, a controller, and recorded episodes.
 
-pip install '.[bench,physics]'
-python benchmarks/teaching.py hopper|car [SEED ...]
+pip install '.[bench,metaworld]'
+python benchmarks/teaching.py hopper|arm [SEED ...]
 """
 
 import statistics
@@ -17,14 +17,14 @@ import numpy as np
 import repertoire
 from repertoire.events import EvaluationEvent, Event
 
-PEER_STEPS, TAKING_IN_STEPS, HEAVY_STEPS, CAR_STEPS = 204_800, 32_768, 30_720, 10_240
+PEER_STEPS, TAKING_IN_STEPS, HEAVY_STEPS, ARM_STEPS = 204_800, 32_768, 30_720, 20_480
 TEST_SEEDS = range(10_000, 10_020)
 HEAVIER = {"wrapper": "repertoire.tasks.physics:changed_physics", "kwargs": {"mass": 1.3}}
 
 
-def episodes(env_id: str, act: Any, seeds: range) -> list[list[tuple]]:
+def episodes(env: gym.Env, act: Any, seeds: range) -> list[list[tuple]]:
     """Each step is its observation, action, reward, and whether it terminated or was truncated."""
-    env, played = gym.make(env_id), []
+    played = []
     for seed in seeds:
         (observation, _), steps = env.reset(seed=seed), []
         while not steps or not any(steps[-1][3:]):
@@ -36,8 +36,9 @@ def episodes(env_id: str, act: Any, seeds: range) -> list[list[tuple]]:
     return played
 
 
-def mean_return(env_id: str, act: Any) -> float:
-    return statistics.mean(sum(s[2] for s in each) for each in episodes(env_id, act, TEST_SEEDS))
+def hopper_return(act: Any) -> float:
+    played = episodes(gym.make("Hopper-v5"), act, TEST_SEEDS)
+    return statistics.mean(sum(step[2] for step in each) for each in played)
 
 
 def learn(task: repertoire.Task, library: Path, seed: int) -> float:
@@ -59,12 +60,12 @@ def hopper(seed: int, folder: Path) -> None:
 
     torch.set_num_threads(1)
     model = PPO("MlpPolicy", "Hopper-v5", seed=seed, device="cpu").learn(PEER_STEPS)
-    theirs = mean_return("Hopper-v5", lambda o: model.predict(o, deterministic=True)[0])
+    theirs = hopper_return(lambda o: model.predict(o, deterministic=True)[0])
     start = time.perf_counter()
     taught = repertoire.Task("Hopper-v5", name="hopper", teacher=model, steps=TAKING_IN_STEPS)
     learn(taught, folder / "taught", seed)
     seconds = time.perf_counter() - start
-    ours = mean_return("Hopper-v5", repertoire.Library.open(folder / "taught").policy("hopper"))
+    ours = hopper_return(repertoire.Library.open(folder / "taught").policy("hopper"))
     heavy = repertoire.Task("Hopper-v5", name="heavy", wrappers=[HEAVIER], steps=HEAVY_STEPS)
     warm, cold = (learn(heavy, folder / name, seed) for name in ("taught", "empty"))
     print(
@@ -73,30 +74,51 @@ def hopper(seed: int, folder: Path) -> None:
     )
 
 
-def swing(observation: np.ndarray) -> int:
-    """Push the car the way that it is going."""
-    return 2 if observation[1] > 0 else 0
+class OnlySuccess(gym.Wrapper):
+    def step(self, action: np.ndarray) -> tuple:
+        observation, _, terminated, truncated, info = self.env.step(action)
+        return observation, float(info["success"]), terminated, truncated, info
 
 
-def car(seed: int, folder: Path) -> None:
-    recorded = [step for each in episodes("MountainCar-v0", swing, range(20)) for step in each]
+def sparse_arm() -> gym.Env:
+    """Meta-World's pick-place, paying only while the puck is at the goal."""
+    return OnlySuccess(gym.make("repertoire/MetaWorld-v0", task="pick-place", episode_length=100))
+
+
+def carry(observation: np.ndarray) -> np.ndarray:
+    """Go over the puck, descend, close the gripper, and go to the goal."""
+    hand, opening, puck, goal = observation[:3], observation[3], observation[4:7], observation[-3:]
+    if np.linalg.norm((puck - hand)[:2]) > 0.02:
+        target, grip = puck + np.array([0, 0, 0.08]), -1
+    elif hand[2] - puck[2] > 0.05:
+        target, grip = puck + np.array([0, 0, 0.02]), -1
+    else:
+        target, grip = puck + np.array([0, 0, 0.02]) if opening > 0.7 else goal, 1
+    return np.clip([*(15 * (target - hand)), grip], -1, 1).astype(np.float32)
+
+
+def arm(seed: int, folder: Path) -> None:
+    def report(name: str, act: Any) -> None:
+        played = episodes(sparse_arm(), act, TEST_SEEDS)
+        reached = sum(any(step[2] for step in each) for each in played)
+        print(f"seed {seed}, {name}: succeeds in {reached} of {len(played)} episodes", flush=True)
+
+    report("the controller itself", carry)
+    recorded = [step for each in episodes(sparse_arm(), carry, range(20)) for step in each]
     names = "observations", "actions", "rewards", "terminations", "truncations"
-    np.savez(folder / "car.npz", **dict(zip(names, zip(*recorded, strict=True), strict=True)))
+    np.savez(folder / "arm.npz", **dict(zip(names, zip(*recorded, strict=True), strict=True)))
     sources = {
+        "from the controller": {"teacher": carry},
+        "from 20 episodes": {"demonstrations": folder / "arm.npz"},
         "alone": {},
-        "controller": {"teacher": swing},
-        "recorded": {"demonstrations": folder / "car.npz"},
     }
     for name, source in sources.items():
-        task = repertoire.Task("MountainCar-v0", name="car", steps=CAR_STEPS, **source)
+        task = repertoire.Task(sparse_arm, name="arm", steps=ARM_STEPS, score="success", **source)
         learn(task, folder / name, seed)
-        policy = repertoire.Library.open(folder / name).policy("car")
-        played = episodes("MountainCar-v0", policy, TEST_SEEDS)
-        reached = sum(each[-1][3] for each in played)
-        print(f"seed {seed}, {name}: at the flag in {reached} of {len(played)} episodes")
+        report(name, repertoire.Library.open(folder / name).policy("arm"))
 
 
 if __name__ == "__main__":
     for given in sys.argv[2:] or ["86"]:
         with tempfile.TemporaryDirectory() as temporary:
-            {"hopper": hopper, "car": car}[sys.argv[1]](int(given), Path(temporary))
+            {"hopper": hopper, "arm": arm}[sys.argv[1]](int(given), Path(temporary))

@@ -113,3 +113,10 @@ def test_with_sparse_rewards_it_blends_as_amsc_does():
     loop = train("ct28", "audition@least_competence=0@least_similarity=-1", settings)
     assert ("reusing", None) in decisions(loop.library, "A-D6")
     assert ("started from", "A-D2") not in decisions(loop.library, "A-D6")
+
+
+def test_without_a_score_trials_end_at_a_candidate_that_does_as_well_as_at_home():
+    tasks = [dataclasses.replace(task, score=None) for task in cues(3)]
+    library = train(tasks, "audition", LEARNS).library
+    assert library.entry("t2").score is None
+    assert decisions(library, "t2")[:2] == [("tried", "t0"), ("started from", "t0")]

@@ -9,7 +9,10 @@ import repertoire
 from repertoire import Agent, InputError, Task
 from repertoire.analysis.segments import detection
 from repertoire.events import SegmentEvent
+from repertoire.recognition.evidence import Evidence, Trail
+from repertoire.recognition.lookup import Lookup
 from repertoire.runs.record import Segment, TaskRecord
+from repertoire.tasks.stepping import Stepper
 
 HIDDEN = {
     "boundaries": "hidden",
@@ -125,3 +128,21 @@ def test_detection_by_hand():
         "returns": 1,
         "recognised": 1,
     }
+
+
+def test_a_run_of_wrong_turns_in_an_unchanging_tree_is_no_change():
+    env, trail = Stepper(gym.make("repertoire/CTGraph-v0", depth=2)), Trail()
+
+    def played(turns):
+        steps = []
+        for turn in turns:
+            features = env.reset(0)
+            for action in 0, 0, turn, 0, 1, 0, 0:
+                trail.act(features, np.array([action]))
+                step = env.step([action])
+                features = step.features
+                steps.append(trail.observe(step, 1))
+        return Evidence.along(steps, env.actions)
+
+    # The corridors after both turns look alike, so only the last action tells where they lead.
+    assert Lookup.fit(played([1] * 200)).change_in(played([2] * 10)) is None

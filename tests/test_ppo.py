@@ -115,8 +115,11 @@ def test_presets_and_their_precedence():
 def test_one_compilation_serves_a_whole_curriculum(method):
     compiled = []
 
-    def count(event, *_, **__):
-        compiled.append(event.endswith("jaxpr_to_mlir_module_duration"))
+    def count(event, *_, fun_name=None, **__):
+        # JAX compiles `stage`, which does nothing, to move an array of a new shape.
+        compiled.append(
+            event.endswith("jaxpr_to_mlir_module_duration") and fun_name != "jit(stage)"
+        )
 
     settings = {
         "tasks": "A-D2,B-D2,A-D5,C-D8",

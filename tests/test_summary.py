@@ -181,8 +181,17 @@ def test_table_rows(tmp_path):
         write_run(tmp_path, "jtl", seed, {"a": [score]}, caveat="Sees all tasks.")
     spread = "0.500 [0.000, 1.000]"
     assert table_rows(summarise(load(tmp_path))) == [
-        ["Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Note"],
-        ["jtl", "2", spread, "–", "0.000 [0.000, 0.000]", spread, "Sees all tasks."],
+        ["Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Final return", "Note"],
+        [
+            "jtl",
+            "2",
+            spread,
+            "–",
+            "0.000 [0.000, 0.000]",
+            spread,
+            "5.00 [0.00, 10.00]",
+            "Sees all tasks.",
+        ],
     ]
 
 

@@ -48,7 +48,7 @@ class Watch(Record):
 
     def observe(self, step: Step, core: AgentCore, stream: StreamState) -> Evidence | None:
         """If the task has changed, go back to before that, and return the steps since."""
-        self.unchecked.append(self.trail.observe(step))
+        self.unchecked.append(self.trail.observe(step, stream.task.actions.entries))
         if len(self.unchecked) < _CHECK_EVERY:
             return None
         steps, now = self._move_window(stream.task.actions), stream.steps

@@ -9,7 +9,7 @@ from repertoire.library.library import Library
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.adapter import Sizes
 from repertoire.tasks.images import Encoder, Picture, encoder_for
-from repertoire.tasks.observations import MAX_FEATURES, ObservationLayout
+from repertoire.tasks.observations import ObservationLayout, require_few_features
 from repertoire.tasks.protocol import MAX_OUTPUTS, RunSettings
 
 
@@ -38,11 +38,7 @@ def sizes_for(tasks: Sequence[Spaces], settings: RunSettings) -> Sizes:
         constant=settings.constant_input,
         encoder=_encoder(tasks, settings),
     )
-    if sizes.features > MAX_FEATURES:
-        raise InputError(
-            f"An observation has {sizes.features:,} features, over the limit of {MAX_FEATURES:,}. "
-            "Shrink it with a wrapper or, if it is an image, set encoder=auto."
-        )
+    require_few_features(sizes.features)
     if not 1 <= sizes.outputs <= MAX_OUTPUTS:
         raise InputError(f"Actions need {sizes.outputs:,} outputs; the limit is {MAX_OUTPUTS:,}.")
     return sizes

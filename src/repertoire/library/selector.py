@@ -62,7 +62,8 @@ class Chooser:
 
     def observe(self, step: Step) -> None:
         """Its reward may be NaN, for unknown."""
-        self.weigh(Evidence.along([self.state.trail.observe(step)], self.adapter.actions))
+        actions = self.adapter.actions
+        self.weigh(Evidence.along([self.state.trail.observe(step, actions.entries)], actions))
 
     def weigh(self, steps: Evidence) -> None:
         self.state.beliefs.update(self._jury.judge(steps))

@@ -38,12 +38,14 @@ _SOLVED = 0.9
 """A score at which the search for a better start ends."""
 _CLEARLY_USEFUL = 0.5
 """A score from which a candidate is not compared with an untrained policy, and is never left."""
+_OTHER_SCALE = 1.5
 _MOST_FOR_TRIALS = 0.15
 """Of the budget. No further candidate plays once they have had this much."""
 _SPARSE = 0.8
 """Rewards are sparse if more than this share of the first ones are all the same."""
 _IMPROVEMENT = 0.05
 """Of the validated return's size."""
+_FLOOR = "untrained_return"
 _NO_SIMILARITY = np.full(1, np.nan)
 _AIDS = {"common_seeds": True, "validation_share": 0.1}
 
@@ -78,6 +80,8 @@ class Hearing(Record):
     parent: str | None = None
     """The task that it started from, for as long as it has not left that start."""
     first_return: float | None = None
+    floor: float | None = None
+    """An untrained policy's return: in this task, or in the one that its parent goes back to."""
     best_return: float = -math.inf
     improved_at: int = 0
 
@@ -125,7 +129,7 @@ class Audition(Reuse):
         hearing.playing = None
         self.witness.observe(steps, self.task.adapter.actions)
         if hearing.first_return is None and steps.ended.any():
-            hearing.first_return = float(steps.returns[steps.ended].mean())
+            hearing.first_return = hearing.floor = float(steps.returns[steps.ended].mean())
         if hearing.chosen:
             self.track(iteration, rarely=True)
             return self._take_over(hearing.chosen, iteration, aids)
@@ -161,6 +165,7 @@ class Audition(Reuse):
         notes = stored.notes | {
             "first_return": hearing.first_return,
             "best_candidate": hearing.best_candidate,
+            _FLOOR: hearing.floor,
         }
         return dataclasses.replace(
             stored, notes=notes, extras={k: v for k, v in extras.items() if v}
@@ -179,12 +184,12 @@ class Audition(Reuse):
                 break
             tried.append(Tried(source, played))
             too_dear = aids.validation.spent > _MOST_FOR_TRIALS * self.task.steps
-            if too_dear or (self._score(played) or 0) >= _SOLVED:
+            if too_dear or (self._merit(tried[-1]) or 0) >= _SOLVED:
                 break
         best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
         hearing.playing = tried[0].source if tried else None
         hearing.best_candidate = best.source if best else None
-        if best and (is_named or self._helps(best.played, iteration, aids)):
+        if best and (is_named or self._helps(best, iteration, aids)):
             hearing.chosen = best
         elif best:
             aids.guard.note(iteration.step, "no candidate helps")
@@ -205,9 +210,9 @@ class Audition(Reuse):
             aids.guard.note(iteration.step, "tried", source=source, **outcome)
         return played
 
-    def _helps(self, played: Episodes, iteration: Iteration, aids: AidState) -> bool:
+    def _helps(self, tried: Tried, iteration: Iteration, aids: AidState) -> bool:
         """Whether a candidate does better than no training at all."""
-        score, steps = self._score(played), iteration.experience
+        score, played, steps = self._merit(tried), tried.played, iteration.experience
         were_cut = steps.truncated.any() and aids.validation.longest < played.lengths.max()
         if steps.ended.sum() >= len(played.returns) and not were_cut:
             # The first iteration's episodes show that for nothing.
@@ -220,6 +225,20 @@ class Audition(Reuse):
         untrained = self._play(None, self.policy(), iteration, aids)
         return untrained is not None and bool((played.returns > untrained.returns).all())
 
+    def _merit(self, tried: Tried) -> float | None:
+        """Its score or, if the task has none, the share that it keeps of its gain at home."""
+        if (score := self._score(tried.played)) is not None:
+            return score
+        library = self.setup.library
+        home = library.entry(tried.source)
+        floor = home.notes.get(_FLOOR)
+        is_alike = library.details(tried.source).adapter.matches(self.task.adapter)
+        if not is_alike or floor is None or floor >= home.mean_return:
+            return None
+        share = (tried.played.returns.mean() - floor) / (home.mean_return - floor)
+        # Far outside that range, this task's rewards are on another scale.
+        return float(share) if 0 < share < _OTHER_SCALE else None
+
     def _take_over(self, chosen: Tried, iteration: Iteration, aids: AidState) -> Retrieval:
         hearing, source, played = self.hearing, chosen.source, chosen.played
         self.restart()
@@ -227,6 +246,7 @@ class Audition(Reuse):
         iteration.reset_optimiser([group for m in self.models.values() for group in m.trainable])
         hearing.chosen, hearing.parent, hearing.improved_at = None, source, iteration.step
         hearing.first_return = hearing.best_return = float(played.returns.mean())
+        hearing.floor = self.setup.library.entry(source).notes.get(_FLOOR)
         aids.guard.note(iteration.step, "started from", source=source)
         # The guard has this to beat, so nothing that validates lower is stored.
         start = Validated(

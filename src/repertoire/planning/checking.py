@@ -19,14 +19,14 @@ from repertoire.teaching.sources import check_teaching
 def check_tasks(
     tasks: Sequence[Task], settings: RunSettings, preset: str, library: Library | None
 ) -> list[CheckedTask]:
+    wanted = bool(library.manifest.sizes.encoder) if library else settings.convolves(preset)
     try:
-        surveys, scorings = zip(*_try_each(tasks, settings), strict=True)
+        surveys, scorings = zip(*_try_each(tasks, settings, flat=not wanted), strict=True)
     except TrainingError as error:
         raise InputError(str(error)) from error.__cause__
     if len({found.actions.discrete for found in surveys}) > 1:
         listed = "".join(f"\n  {t.name}: {s.spaces}" for t, s in zip(tasks, surveys, strict=True))
         raise InputError(f"One curriculum cannot mix discrete and continuous actions:{listed}")
-    wanted = bool(library.manifest.sizes.encoder) if library else settings.convolves(preset)
     convolves = wanted and (library is not None or all(found.picture for found in surveys))
     spaces = [Spaces(s.observations, s.actions, s.picture if convolves else None) for s in surveys]
     sizes = library.manifest.sizes if library else sizes_for(spaces, settings)
@@ -64,7 +64,9 @@ def check_tasks(
     return checked
 
 
-def _try_each(tasks: Sequence[Task], settings: RunSettings) -> list[tuple[Survey, Scoring]]:
+def _try_each(
+    tasks: Sequence[Task], settings: RunSettings, *, flat: bool
+) -> list[tuple[Survey, Scoring]]:
     """Each task's survey and default scoring. Tasks that build the same environment share them."""
     keys: list[Hashable] = [(task.identity(), task.score == "optimal") for task in tasks]
     distinct: dict[Hashable, tuple[Task, Survey]] = {}
@@ -72,7 +74,7 @@ def _try_each(tasks: Sequence[Task], settings: RunSettings) -> list[tuple[Survey
     for key, task in zip(keys, tasks, strict=True):
         if key not in distinct:
             first = task.for_seed(0)
-            distinct[key] = first, survey(first, settings.observation_scale)
+            distinct[key] = first, survey(first, settings.observation_scale, flat=flat)
         if task.score is None and not distinct[key][1].tabular and key not in defaults:
             first = dataclasses.replace(distinct[key][0], name=task.name, score=None)
             defaults[key] = scoring_of(first, distinct[key][1], settings.eval_max_steps)

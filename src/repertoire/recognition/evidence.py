@@ -32,7 +32,7 @@ class Evidence(NamedTuple):
     state: np.ndarray
     """A hash of the observation."""
     situation: np.ndarray
-    """A hash of the previous observation, this one and the action."""
+    """A hash of the previous observation and action, and of these."""
     outcome: np.ndarray
     """A hash of the next observation."""
 
@@ -47,7 +47,7 @@ class Evidence(NamedTuple):
         rewards: np.ndarray,
         following: np.ndarray,
     ) -> "Evidence":
-        """`previous` is the observation before `features`. It is ignored on a first step."""
+        """`previous` is the observation and action before. It is ignored on a first step."""
         encoded, states, state = layout.encode(actions), narrowed(features), _hashes(features)
         before = np.where(is_first, np.uint64(0), _hashes(previous))
         return cls(
@@ -66,7 +66,9 @@ class Evidence(NamedTuple):
         now = before + 1, lane
         return cls.of(
             layout,
-            steps.features[before, lane],
+            np.hstack(
+                [steps.features[before, lane], steps.actions[before, lane, : layout.entries]]
+            ),
             steps.ended[before, lane],
             steps.features[now],
             steps.actions[now],
@@ -96,14 +98,15 @@ class Trail(Record):
             self.previous = None
         self.features, self.action = features, action
 
-    def observe(self, step: Step) -> Taken:
+    def observe(self, step: Step, entries: int) -> Taken:
+        """The task's own action has `entries`, and any others are padding."""
         features, previous = self.features, self.previous
         assert features is not None
         assert self.action is not None
         following = step.features[: len(features)]
-        self.previous = features
+        self.previous = np.concatenate([features, self.action[:entries]])
         self.features = None if step.terminated or step.truncated else following
-        before = features if previous is None else previous
+        before = self.previous if previous is None else previous
         return before, previous is None, features, self.action, step.reward, following
 
 

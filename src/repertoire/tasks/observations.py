@@ -225,3 +225,11 @@ def categories_of(
     """Per entry, the number of values and the first of them."""
     counts = space.n if isinstance(space, spaces.Discrete) else space.nvec
     return tuple(np.ravel(counts).tolist()), tuple(np.ravel(space.start).tolist())
+
+
+def require_few_features(count: int) -> None:
+    if count > MAX_FEATURES:
+        raise InputError(
+            f"An observation has {count:,} features, over the limit of {MAX_FEATURES:,}. "
+            "Shrink it with a wrapper or, if it is an image, set encoder=auto."
+        )

@@ -21,7 +21,7 @@ from repertoire.tasks.copies import LocalCopies
 from repertoire.tasks.episodes import Scoring, play_in_turn
 from repertoire.tasks.hosting import Hosting
 from repertoire.tasks.images import Picture
-from repertoire.tasks.observations import ObservationLayout
+from repertoire.tasks.observations import ObservationLayout, require_few_features
 from repertoire.tasks.probing import COMPARED_STEPS, probe, random_trial
 from repertoire.tasks.registry import Registrations
 from repertoire.tasks.scaling import Scaling
@@ -76,19 +76,22 @@ class CheckedTask:
     """Those of the notices that bear on the figures, and so belong in the summary."""
 
 
-def survey(task: Task, observation_scale: float | None) -> Survey:
-    """Build the task and step it. The trial is the same for every seed and method."""
+def survey(task: Task, observation_scale: float | None, *, flat: bool = False) -> Survey:
+    """Build the task and step it. The trial is the same for every seed and method.
+
+    If it is to be read `flat`, too large an observation is refused before the trial.
+    """
     with generators.seeded(0):
         before = generators.get_state()
-        found = _survey(task, observation_scale, Traits(), before)
+        found = _survey(task, observation_scale, flat, Traits(), before)
         # An environment that draws from the global generators is tried anew, with its own.
-        found = found or _survey(task, observation_scale, Traits(draws_globally=True), None)
+        found = found or _survey(task, observation_scale, flat, Traits(draws_globally=True), None)
     assert found
     return found
 
 
 def _survey(
-    task: Task, scale: float | None, known: Traits, before: generators.State | None
+    task: Task, scale: float | None, flat: bool, known: Traits, before: generators.State | None
 ) -> Survey | None:
     """None if the global generators turn out to have moved on from `before`."""
     trial: list[Step] = []
@@ -98,6 +101,8 @@ def _survey(
             copies.add([0])
             stepper, where = copies.steppers[0], ""
             env, layout = stepper.env, stepper.observations
+            if flat:
+                require_few_features(layout.size)
             ours = is_built_in(task)
             tabular = ours and isinstance(env.unwrapped, Tabular)
             if task.score == "optimal" and not tabular:
