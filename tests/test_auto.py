@@ -1,5 +1,6 @@
 """The preset `auto`, its learner `fast-sac`, and the setting `until`."""
 
+import contextlib
 from pathlib import Path
 
 import gymnasium as gym
@@ -11,10 +12,12 @@ from training import SMALL_FAST, advance, cues, files, plan, train
 import repertoire
 from repertoire import Curriculum, InputError, Task
 from repertoire.contract import check_contract
+from repertoire.learners.fast_sac.learner import telling_steps
 from repertoire.learners.fast_sac.update import look_ahead
 from repertoire.planning.plan import Planner
 from repertoire.runs.tables import read_csv
 from repertoire.tasks.curriculum_file import load_curriculum
+from repertoire.tasks.lanes import Lanes, LanesState
 from repertoire.tasks.probes import Lamps
 
 LEARNS = {"steps_per_task": 2560, "eval_every": 256, "eval_episodes": 10, "observation_scale": 1}
@@ -74,9 +77,9 @@ def test_clonex_holds_an_earlier_policy_still_by_cloning():
     assert drift("clonex") < drift("clonex@cloning=0") / 5
 
 
-def test_some_lanes_wander_until_a_reward_is_positive():
+def test_some_lanes_wander_until_a_reward_says_where_to_go():
     def repeats(reward):
-        env = {"length": 50, "reward": reward, "continuous": True}
+        env = {"length": 50, "ending": "truncated", "reward": reward, "continuous": True}
         loop = train(
             [Task(Clock, kwargs=env, score=(0, 1))], "scratch", base=SMALL_FAST, out=str(reward)
         )
@@ -133,3 +136,15 @@ def test_no_two_tasks_of_a_family_behave_alike(name):
 def test_the_standard_hopper_is_gymnasiums():
     ours, theirs = load_curriculum("hoppers").tasks[0].make(), gym.make("Hopper-v5")
     assert np.array_equal(ours.unwrapped.model.body_mass, theirs.unwrapped.model.body_mass)
+
+
+@pytest.mark.parametrize(
+    ("env", "expected"),
+    [("Pendulum-v1", 128), ("MountainCarContinuous-v0", 0), ("MountainCar-v0", 0)],
+)
+def test_only_costs_that_depend_on_the_state_end_the_wandering(env, expected):
+    (checked,), rng = plan([Task(env)], "scratch").tasks, np.random.default_rng(0)
+    sample = checked.adapter.actions.sample
+    with contextlib.closing(Lanes(checked.task, checked.adapter, 4, LanesState(rng))) as lanes:
+        steps = lanes.collect(32, lambda rows: np.array([sample(rng, []) for _ in rows]))
+    assert telling_steps(steps) == expected

@@ -148,3 +148,11 @@ def test_a_teacher_sees_the_observation_that_the_environment_gave():
     layout, observation = ObservationLayout.of(space, frames=2), space.sample()
     features = layout.follow(layout.follow(None, space.sample()), observation)
     assert data_equivalence(layout.decode(features), observation, exact=True)
+
+
+def test_a_clone_is_validated_before_training_can_change_it():
+    loop = train(car(teacher=Model()), "audition", BRIEF)
+    first, taught = loop.library.entry("car").notes["trail"][0], BRIEF["steps_per_task"] // 4
+    iteration = loop.job.design.learner_settings.iteration_steps
+    assert (first["decision"], first["step"]) == ("kept", taught + iteration)
+    assert first["score"] > 0.8

@@ -19,6 +19,7 @@ from repertoire.tasks.episodes import Actor, Scoring
 from repertoire.tasks.stepping import Step
 
 _NO_BUDGET = 2**40
+_SLIGHT_DOUBT = 2.0
 _SETTLED = 64
 """Steps for which a stored task must act, and fit, before it counts as recognised."""
 
@@ -113,7 +114,7 @@ class Unlabelled:
         if selection.task is None:
             self._begin()
             return
-        is_sure = not selection.beliefs.doubts[selection.beliefs.acting]
+        is_sure = selection.beliefs.doubts[selection.beliefs.acting] < _SLIGHT_DOUBT
         state.fitting = state.fitting + 1 if is_sure and selection.acting != state.task else 0
         if state.fitting == _SETTLED:
             self._settle(selection.acting, is_new=False)

@@ -45,8 +45,9 @@ def calibrate_task(library: Library, name: str, task: Task, steps: int = SAMPLE_
     adapter, own = library.details(name).adapter, library.policy(name, seed=0)
     group = next(group for group in library.by_spaces(library.tasks) if name in group)
     earlier = group[: max(group.index(name), 1)][:_EARLIER_POLICIES]
-    # The first opens every episode, so it takes every other turn.
-    openers = [library.policy(each, seed=0) for other in earlier for each in (earlier[0], other)]
+    # The first opens every episode, so it takes three turns in four.
+    turns = [each for other in earlier[1:] or earlier for each in (*earlier[:1] * 3, other)]
+    openers = [library.policy(each, seed=0) for each in turns]
     rng = stream(library.entry(name).trial.seed, "calibration", name)
     witness, length = Witness.new(child(rng)), max(steps // (2 * _ROUNDS), 8)
     for played, policies in (task, [own]), (task.truncated(_OPENING_STEPS), openers):

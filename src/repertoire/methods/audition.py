@@ -38,7 +38,8 @@ _SOLVED = 0.9
 """A score at which the search for a better start ends."""
 _CLEARLY_USEFUL = 0.5
 """A score from which a candidate is not compared with an untrained policy, and is never left."""
-_OTHER_SCALE = 1.5
+_AS_AT_HOME = 0.8
+"""In a task without a score, keeping this share of a gain counts as a score of 1."""
 _MOST_FOR_TRIALS = 0.15
 """Of the budget. No further candidate plays once they have had this much."""
 _SPARSE = 0.8
@@ -237,7 +238,7 @@ class Audition(Reuse):
             return None
         share = (tried.played.returns.mean() - floor) / (home.mean_return - floor)
         # Far outside that range, this task's rewards are on another scale.
-        return float(share) if 0 < share < _OTHER_SCALE else None
+        return float(np.clip(share / _AS_AT_HOME, 0, 1)) if abs(share - 0.5) < 1 else None
 
     def _take_over(self, chosen: Tried, iteration: Iteration, aids: AidState) -> Retrieval:
         hearing, source, played = self.hearing, chosen.source, chosen.played

@@ -26,6 +26,8 @@ _SURE_LEVERAGE, _MOST_LEVERAGE = 0.25, 1.0
 """Beyond the first a cell is not sure of a step, and beyond the second it has seen none like it."""
 _AS_EXPECTED, _UNFAMILIAR = -0.25, 0.5
 """Doubts, beside that of a contradiction."""
+_USUAL_SHARE, _MOST_GRADED = 0.09, 2.0
+"""Each doubling of a step's median error beyond this share of the greatest is a doubt, up to 2."""
 _FEW_STARTS = 32
 _OUTSIDE = 10
 """Nats against a task for each feature that is far outside its range."""
@@ -108,7 +110,10 @@ class Regression(AbstractForecast):
         outside = self._is_outside(steps).sum(axis=-1)
         total = np.nansum(densities, axis=-1) - _OUTSIDE * outside
         doubt = np.where(wrong | (outside > 0), 1, np.where(is_strange, _UNFAMILIAR, _AS_EXPECTED))
-        return Verdict(total, wrong, doubt)
+        # Errors that are each tolerable still tell against a task when most values have them.
+        share = np.median((errors / self.greatest_error[cell])[..., :-1], axis=-1)
+        graded = np.minimum(np.log2(share / _USUAL_SHARE + 1e-9), _MOST_GRADED)
+        return Verdict(total, wrong, np.maximum(doubt, graded))
 
     def change_in(self, steps: Evidence) -> int | None:
         # A better policy reaches new states, but it does not change where episodes start.

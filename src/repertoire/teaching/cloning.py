@@ -13,7 +13,7 @@ from repertoire.learners.model import AbstractModel, Groups, Prepared, take
 from repertoire.networks.distributions import Categorical, policy_from
 from repertoire.networks.mlp import Array
 
-_BATCH, _BLOCK, _RATE = 256, 100, 3e-3
+_BATCH, _BLOCK, _RATE = 256, 100, 1e-2
 _LOG_STD = -1.5
 _ENTROPY = 0.3
 """With `_LOG_STD`, it leaves the clone enough doubt to explore afterwards."""

@@ -15,8 +15,7 @@ from repertoire.teaching.teachers import Teacher
 
 _ROUNDS, _MOST_STEPS, _SHARE = 4, 16_384, 0.25
 """A teacher has so many rounds, which take so many steps in all, or that share of the budget."""
-_UPDATES = 4000
-"""In all."""
+_UPDATES_PER_EXAMPLE, _LEAST_UPDATES, _MOST_UPDATES = 4, 4000, 32_000
 
 
 def teach(agent: AgentCore, task: Task) -> int:
@@ -24,7 +23,7 @@ def teach(agent: AgentCore, task: Task) -> int:
     lesson, steps = _Lesson(agent), 0
     if task.demonstrations is not None:
         features, actions, experience = read_demonstrations(task.demonstrations, lesson.adapter)
-        lesson.study(features, actions, experience, _UPDATES)
+        lesson.study(features, actions, experience, lesson.updates(len(actions)))
     if task.teacher is not None:
         steps = max(min(_MOST_STEPS, int(_SHARE * agent.progress.task.steps)) // _ROUNDS, 1)
         lesson.follow(task, steps)
@@ -38,6 +37,11 @@ class _Lesson:
         self._rng = stream(agent.seed, "teaching", agent.progress.task.name)
         self._examples: list[Examples] = []
         self._experience: list[Experience] = []
+
+    def updates(self, examples: int) -> int:
+        """A mask needs many to fit closely, and convolutions make each of them dear."""
+        most = _LEAST_UPDATES if self.adapter.sizes.encoder else _MOST_UPDATES
+        return int(np.clip(_UPDATES_PER_EXAMPLE * examples, _LEAST_UPDATES, most))
 
     def study(
         self, features: np.ndarray, actions: np.ndarray, steps: Experience | None, updates: int
@@ -69,7 +73,7 @@ class _Lesson:
                 experience = lanes.collect(steps, act)
                 features = np.concatenate(seen[-steps:])
                 advice = teacher(features) if pupil else experience.actions[:, 0]
-                self.study(features, advice, experience, _UPDATES // _ROUNDS)
+                self.study(features, advice, experience, self.updates(_ROUNDS * steps) // _ROUNDS)
                 pupil = self._agent.acting(self._agent.method.policy(), self.adapter)
 
     def finish(self) -> None:

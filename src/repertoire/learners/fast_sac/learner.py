@@ -1,5 +1,6 @@
 """`fast-sac`: acting, the replay buffer, and what happens when the task changes."""
 
+import dataclasses
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -13,7 +14,15 @@ from repertoire.learners.base import Learner, Traits, Update
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.learners.fast_sac import update
 from repertoire.learners.fast_sac.settings import FastSACSettings
-from repertoire.learners.model import AbstractModel, Groups, Prepared, Trainee
+from repertoire.learners.model import (
+    AbstractModel,
+    Groups,
+    Prepared,
+    Trainee,
+    forward,
+    materialise,
+    take,
+)
 from repertoire.learners.optimising import States
 from repertoire.learners.sac.behaviour import Uniform
 from repertoire.learners.sac.update import CRITICS, Learned
@@ -23,10 +32,12 @@ from repertoire.tasks.adapter import Adapter, Sizes
 from repertoire.tasks.lanes import Experience
 
 _ENOUGH_PAY = 8
-"""Until so many steps have had a positive reward, some lanes wander."""
+"""Until so many steps have had a reward that says where to go, some lanes wander."""
 _WANDERING_STEPS = 512
 """A lane wanders for so many steps out of every three times as many."""
 _WARMING_BLOCKS = 128
+_ANCHORS = 8192
+_ROUNDING = 1e-2
 _STICKINESS = 0.98
 """Of a wandering lane's actions. Independent ones cancel out, and go nowhere."""
 
@@ -55,11 +66,15 @@ class FastSACState(Record):
     log_temperature: Array
     blocks: int = 0
     """How many have been taken in this task."""
+    budget: int = 1
+    """The task's steps."""
+    anchors: update.Anchors | None = None
+    """If the task was taught, how the clone acted in the lessons' states."""
     squared_rewards: float = 0.0
     """Their sum over `rewards` steps."""
     rewards: int = 0
     paid: int = 0
-    """How many of the task's own rewards were positive."""
+    """How many of the task's own rewards have said where to go."""
     targets: dict[str, Groups] = field(default_factory=dict)
     optimiser: dict[str, States] = field(default_factory=dict)
 
@@ -99,7 +114,7 @@ class FastSAC(Learner):
     def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
         earlier, settings = self.state, self.settings
         log_temperature = np.log(np.float32(settings.initial_temperature))
-        state = self.state = FastSACState(rng, Ring(settings.buffer), log_temperature)
+        state = self.state = FastSACState(rng, Ring(settings.buffer), log_temperature, budget=steps)
         if self.schedule.continues and earlier and len(earlier.buffer):
             rows = earlier.buffer.rows()
             stays = np.isin(rows["label"], [adapter.label for adapter in self.active])
@@ -138,9 +153,12 @@ class FastSAC(Learner):
             self._remember(self.active[-1], steps, None)
         # The critic learns the clone's values first, or its noise would undo the clone.
         actor, temperature = trainee.models["actor"], self.state.log_temperature
+        rows = self.state.buffer.sample(self.state.rng, (_ANCHORS,))
+        outputs = forward(materialise(actor), actor.prepare(rows["inputs"]))["policy"]
         for _ in range(_WARMING_BLOCKS):
             self._train(trainee)
             trainee.models["actor"], self.state.log_temperature = actor, temperature
+        self.state.anchors = update.Anchors(rows["inputs"], rows["allowed"], np.asarray(outputs))
 
     @property
     def _is_starting(self) -> bool:
@@ -169,7 +187,8 @@ class FastSAC(Learner):
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
-        state.paid += int((steps.rewards > 0).sum())
+        if state.paid < _ENOUGH_PAY:
+            state.paid += telling_steps(steps)
         ahead = update.look_ahead(
             rewards, steps.terminated, steps.ended, settings.discount, settings.return_steps
         )
@@ -219,10 +238,26 @@ class FastSAC(Learner):
             return jax.tree.map(lambda leaf: leaf.reshape(shape + leaf.shape[1:]), flat)
 
         noise, next_noise = state.rng.standard_normal((2, *rows["actions"].shape), np.float32)
+        anchors = state.anchors and take(state.anchors, state.rng.integers(_ANCHORS, size=shape))
+        left = max(1 - state.blocks * settings.block_steps / state.budget, 0)
         return update.Batch(
             **rows,
             actor_inputs=prepared(rows["inputs"]),
             next_actor_inputs=prepared(rows["next_inputs"]),
             noise=noise,
             next_noise=next_noise,
+            anchors=anchors and dataclasses.replace(anchors, inputs=prepared(anchors.inputs)),
+            anchoring=anchors and np.full(shape[:2], settings.anchoring * left, np.float32),
         )
+
+
+def telling_steps(steps: Experience) -> int:
+    """How many steps paid, put an end to costs, or cost what their actions alone do not explain."""
+    rewards, actions = steps.rewards.ravel(), np.concatenate(steps.actions).astype(float)
+    effort = np.column_stack([np.ones(len(rewards)), actions, actions**2, np.abs(actions)])
+    # A rare payment or penalty at an episode's end would spoil the fit for every step.
+    usual = ~steps.terminated.ravel() & (rewards < 0)
+    fitted = effort[usual] @ np.linalg.lstsq(effort[usual], rewards[usual])[0]
+    is_shaped = np.sum(np.abs(fitted / rewards[usual] - 1) > _ROUNDING) > len(rewards) / 2
+    escapes = steps.terminated.ravel() & (np.median(rewards) < 0) & (rewards >= np.median(rewards))
+    return int(((rewards > 0) | escapes | is_shaped).sum())

@@ -44,6 +44,8 @@ class FastSACSettings(LearnerSettings):
     """Per entry of a continuous action."""
     entropy_share: Share = 0.4
     """The target for discrete actions, as a share of the greatest entropy."""
+    anchoring: NonNegative = 1.0
+    """How firmly a taught actor is held to its clone at first. It falls to 0 over the budget."""
 
     @property
     def blocks(self) -> int:

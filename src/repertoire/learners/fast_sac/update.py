@@ -14,6 +14,14 @@ from repertoire.learners.model import Groups, Models, Prepared, take
 from repertoire.learners.sac.update import Learned
 from repertoire.networks.distributions import Categorical, policy_from
 from repertoire.networks.mlp import AbstractNetwork, Array
+from repertoire.networks.trees import Tree
+
+
+class Anchors(Tree):
+    inputs: Prepared
+    allowed: Array
+    outputs: Array
+    """The logits or means that the actor is held near."""
 
 
 class Batch(NamedTuple):
@@ -32,6 +40,9 @@ class Batch(NamedTuple):
     """Of the value at `next_inputs`; 0 after a termination."""
     noise: Array
     next_noise: Array
+    anchors: Anchors | None
+    anchoring: Array | None
+    """Their weight."""
 
 
 class Lookahead(NamedTuple):
@@ -150,12 +161,29 @@ def _actor_loss(
 ) -> tuple[Array, tuple[Array, Array]]:
     actor = models["actor"].with_trainable(groups)
     critics = {role: learned.parameters[role] for role in learned.targets}
-    outputs = actor.network()(batch.actor_inputs)
+    network = actor.network()
+    outputs = network(batch.actor_inputs)
     value, entropy = _value_and_entropy(
         models, critics, outputs, batch.inputs, batch.allowed, batch.noise
     )
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
-    return actor.penalty() - jnp.mean(value + temperature * entropy), (entropy, value)
+    loss = actor.penalty() - jnp.mean(value + temperature * entropy)
+    if batch.anchors is not None:
+        # In proportion to the values, as in TD3+BC (Fujimoto and Gu 2021).
+        weight = batch.anchoring * jax.lax.stop_gradient(jnp.abs(value).mean())
+        loss += weight * _drift(network(batch.anchors.inputs), batch.anchors)
+    return loss, (entropy, value)
+
+
+def _drift(outputs: dict[str, Array], anchors: Anchors) -> Array:
+    """The mean squared change of the actions or, if they are discrete, of their probabilities."""
+
+    def acted(policy: Array) -> Array:
+        if anchors.allowed.ndim == 2:
+            return jnp.tanh(policy) * anchors.allowed
+        return jax.nn.softmax(policy.reshape(anchors.allowed.shape), where=anchors.allowed)
+
+    return jnp.mean((acted(outputs["policy"]) - acted(anchors.outputs)) ** 2)
 
 
 @functools.partial(jax.jit, static_argnums=0)

@@ -128,7 +128,9 @@ class Aided:
             # An agent is being trained past its budget, so its last validation was not the end.
             budget.closed = False
             return
-        if budget.closed or not budget.can_ever_pay(episodes, steps):
+        # A clone is validated at once, before training can undo it.
+        is_clone = method.task.is_taught and state.guard.kept is None
+        if budget.closed or not (is_clone or budget.can_ever_pay(episodes, steps)):
             return
         # The last validation comes while the budget can still pay for it.
         margin = 2 * method.setup.learner.iteration_steps
@@ -136,8 +138,7 @@ class Aided:
         affordable = budget.spent <= settings.validation_share * iteration.step
         # Often at first, when the policy changes fastest.
         due = state.payoff.since > 1.1 * budget.latest
-        due |= method.task.is_taught and state.guard.kept is None
-        if not (closing or (settings.guard and affordable and due)):
+        if not (closing or (settings.guard and (is_clone or (affordable and due)))):
             return
         policy = method.policy()
         trial = iteration.trial if settings.common_seeds else None
