@@ -9,6 +9,7 @@ import repertoire
 from repertoire import Agent, InputError, Task
 from repertoire.analysis.segments import detection
 from repertoire.events import SegmentEvent
+from repertoire.recognition.beliefs import Beliefs, Jury
 from repertoire.recognition.evidence import Evidence, Trail
 from repertoire.recognition.lookup import Lookup
 from repertoire.runs.record import Segment, TaskRecord
@@ -130,19 +131,27 @@ def test_detection_by_hand():
     }
 
 
+def walks(turns, goal=(0, 0)):
+    """An episode in a tree of depth 2 for each first turn. The second turn is the same one."""
+    env = Stepper(gym.make("repertoire/CTGraph-v0", depth=2, goal=goal))
+    trail, steps = Trail(), []
+    for turn in turns:
+        features = env.reset(0)
+        for action in 0, 0, turn, 0, turn, 0, 0:
+            trail.act(features, np.array([action]))
+            step = env.step([action])
+            features = step.features
+            steps.append(trail.observe(step, 1))
+    return Evidence.along(steps, env.actions)
+
+
 def test_a_run_of_wrong_turns_in_an_unchanging_tree_is_no_change():
-    env, trail = Stepper(gym.make("repertoire/CTGraph-v0", depth=2)), Trail()
-
-    def played(turns):
-        steps = []
-        for turn in turns:
-            features = env.reset(0)
-            for action in 0, 0, turn, 0, 1, 0, 0:
-                trail.act(features, np.array([action]))
-                step = env.step([action])
-                features = step.features
-                steps.append(trail.observe(step, 1))
-        return Evidence.along(steps, env.actions)
-
     # The corridors after both turns look alike, so only the last action tells where they lead.
-    assert Lookup.fit(played([1] * 200)).change_in(played([2] * 10)) is None
+    assert Lookup.fit(walks([1] * 200)).change_in(walks([2] * 10)) is None
+
+
+def test_one_missing_reward_outweighs_a_familiar_path():
+    left, right = Lookup.fit(walks([1] * 500)), Lookup.fit(walks([2] * 500, goal=(1, 1)))
+    beliefs = Beliefs.even(2)
+    beliefs.update(Jury([left, right]).judge(walks([1], goal=(1, 1))))
+    assert beliefs.acting == 1

@@ -13,6 +13,8 @@ from repertoire.recognition.regression import Regression
 _USUAL_LOSS, _GREATEST_LOSS = 1.5, 7.0
 """Nats that a task may lose in a step, and if the step contradicts it. A forecast's errors come in
 runs, so their likelihoods would otherwise count many times over."""
+_LOSS_PER_DOUBT = 3.5
+"""So that one contradiction of what was seen hundreds of times can overturn any lead."""
 _FLOOR = -12.0
 """No task falls further behind, so that a change is followed within a few steps."""
 _PLAUSIBLE = -6.0
@@ -74,9 +76,8 @@ class Beliefs(Record):
     def update(self, verdict: Verdict) -> None:
         for logs, contradicts, doubt in zip(*(each.T for each in verdict), strict=True):
             is_decisive = contradicts & ~contradicts[logs.argmax()]
-            losses = np.minimum(
-                logs.max() - logs, np.where(is_decisive, _GREATEST_LOSS, _USUAL_LOSS)
-            )
+            greatest = np.maximum(_GREATEST_LOSS, _LOSS_PER_DOUBT * doubt)
+            losses = np.minimum(logs.max() - logs, np.where(is_decisive, greatest, _USUAL_LOSS))
             self.logs = self.logs - losses
             self.logs = np.maximum(self.logs - self.logs.max(), _FLOOR)
             doubts = np.clip(self.doubts + doubt, 0, _MOST_DOUBT)

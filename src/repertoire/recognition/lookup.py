@@ -13,7 +13,7 @@ from repertoire.recognition.forecast import AbstractForecast, Verdict
 _START = 0
 """Stands for the situation from which an episode's first observation comes."""
 _EXACT = 1000.0
-"""Added to the log-likelihood of a known situation: an exact repeat outweighs any density."""
+"""An exact repeat gains so many nats and a contradiction loses them, to outweigh any density."""
 _NEVER_SEEN = -4.0
 """The log-likelihood of a situation that the sample lacks, beside that of a sure outcome."""
 _AS_EXPECTED, _UNFAMILIAR = -0.1, 0.3
@@ -58,7 +58,8 @@ class Lookup(AbstractForecast):
         for events in _events(steps):
             logs, surprises, familiar = zip(*(self._judge(*each) for each in events), strict=True)
             doubt = sum(surprises) or (_AS_EXPECTED if familiar[-1] else _UNFAMILIAR)
-            rows.append((sum(logs) + _EXACT * any(familiar), any(surprises), doubt))
+            exactness = -_EXACT if any(surprises) else _EXACT * any(familiar)
+            rows.append((sum(logs) + exactness, any(surprises), doubt))
         return Verdict(*map(np.array, zip(*rows, strict=True)))
 
     def change_in(self, steps: Evidence) -> int | None:
