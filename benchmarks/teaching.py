@@ -41,7 +41,7 @@ def hopper_return(act: Any) -> float:
     return statistics.mean(sum(step[2] for step in each) for each in played)
 
 
-def learn(task: repertoire.Task, library: Path, seed: int) -> float:
+def learn(task: repertoire.Task, library: Path, seed: int, **settings: Any) -> float:
     """The mean return over the task's learning curve."""
     curve = []
 
@@ -49,7 +49,7 @@ def learn(task: repertoire.Task, library: Path, seed: int) -> float:
         if isinstance(event, EvaluationEvent) and not event.live:
             curve.append(event.mean_return)
 
-    curriculum = repertoire.Curriculum([task])
+    curriculum = repertoire.Curriculum([task], **settings)
     repertoire.learn(curriculum, library, seed, progress=False, callbacks=[listen])
     return statistics.mean(curve)
 
@@ -114,7 +114,8 @@ def arm(seed: int, folder: Path) -> None:
     }
     for name, source in sources.items():
         task = repertoire.Task(sparse_arm, name="arm", steps=ARM_STEPS, score="success", **source)
-        learn(task, folder / name, seed)
+        # As `auto` has it on the built-in Meta-World curricula.
+        learn(task, folder / name, seed, least_deviation=0.02)
         report(name, repertoire.Library.open(folder / name).policy("arm"))
 
 

@@ -28,8 +28,9 @@ _ADVICE = {
         "noise. Try more steps or, with discrete actions, `sample_actions=true`."
     ),
     "fell": (
-        "the stored policy is far below the best one seen in {}. Try `method.aids=true`, which "
-        "keeps the best validated policy, more `method.validation_episodes`, or `until`."
+        "the stored policy is far below the best one seen in {}. Try `until`, or the aids "
+        "(`method.aids=true`), which keep the best validated policy. If it has them already, try "
+        "more `method.validation_episodes`."
     ),
     "rising": (
         "the score was still rising at the end of {}. Try a larger `steps_per_task`, or "
