@@ -8,6 +8,8 @@ from training import SMALL_FAST, alike_cues, train
 import repertoire
 from repertoire import InputError, Library, Task
 from repertoire.learning.consolidation import cover
+from repertoire.recognition.evidence import Evidence
+from repertoire.recognition.regression import Regression
 
 GRAVITIES = {"g10": 10.0, "g4": 4.0, "g13": 13.0}
 LEARNS = {
@@ -129,3 +131,16 @@ def test_consolidating_shares_only_the_policies_that_do_as_well(three_cues, cli)
 def test_the_policy_that_serves_most_is_taken_first():
     serves = {"a": ["a"], "b": ["a", "b"], "c": ["a", "b", "c"], "d": ["d", "a"]}
     assert cover(serves) == {"a": "c", "b": "c", "c": "c", "d": "d"}
+
+
+def test_only_a_calibrated_forecast_doubts_errors_that_are_each_tolerable():
+    rng, marks = np.random.default_rng(0), np.zeros(2000, np.uint64)
+
+    def steps(noise):
+        causes, effects = rng.normal(size=(2000, 4)), noise * rng.normal(size=(2000, 4))
+        return Evidence(causes, effects, marks > 0, marks, marks, marks)
+
+    forecast, usual, noisier = Regression.fit(steps(1)), steps(1), steps(2.5)
+    assert forecast.judge(noisier).doubt.mean() < 0
+    assert forecast.calibrated().judge(usual).doubt.mean() < 0.2
+    assert forecast.calibrated().judge(noisier).doubt.mean() > 0.5

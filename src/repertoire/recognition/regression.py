@@ -56,6 +56,8 @@ class Regression(AbstractForecast):
     usual_error: np.ndarray
     """(tasks, cells, effects)"""
     greatest_error: np.ndarray
+    usual_share: np.ndarray
+    """(tasks, 1): a step's median error is seldom more than this share of the greatest."""
 
     @classmethod
     def fit(cls, steps: Evidence) -> "Regression":
@@ -79,7 +81,11 @@ class Regression(AbstractForecast):
         # Repeating cells gives every task's arrays one shape, and changes no answer.
         by_cell = (a[np.arange(CELLS) % count] for a in (cells, weights, uncertainty, usual, large))
         bounds = states.min(axis=0) - margin, states.max(axis=0) + margin
-        return cls(*(array[None] for array in (centre, spread, *bounds, *by_cell)))
+        unknown = np.full(1, np.inf)
+        return cls(*(array[None] for array in (centre, spread, *bounds, *by_cell, unknown)))
+
+    def calibrated(self) -> "Regression":
+        return dataclasses.replace(self, usual_share=np.full((1, 1), _USUAL_SHARE))
 
     @classmethod
     def joined(cls, forecasts: Sequence["Regression"]) -> "Regression":
@@ -112,7 +118,7 @@ class Regression(AbstractForecast):
         doubt = np.where(wrong | (outside > 0), 1, np.where(is_strange, _UNFAMILIAR, _AS_EXPECTED))
         # Errors that are each tolerable still tell against a task when most values have them.
         share = np.median((errors / self.greatest_error[cell])[..., :-1], axis=-1)
-        graded = np.minimum(np.log2(share / _USUAL_SHARE + 1e-9), _MOST_GRADED)
+        graded = np.minimum(np.log2(share / self.usual_share + 1e-9), _MOST_GRADED)
         return Verdict(total, wrong, np.maximum(doubt, graded))
 
     def change_in(self, steps: Evidence) -> int | None:
