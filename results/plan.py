@@ -16,7 +16,16 @@ class Study(NamedTuple):
     settings: dict[str, Any] | None = None
 
 
+_LATE = {"eval_earlier": "run_end"}
+_HIDDEN = _LATE | {"boundaries": "hidden"}
+
 STUDIES = {
+    **{
+        f"{name}-auto": Study(name, "auto", _LATE)
+        for name in ("pendulums", "medley", "stream", "ct28", "misleading")
+    },
+    **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "misleading")},
+    "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9}),
     "ct28-paper": Study("ct28", "paper"),
     "ct28-tuned": Study("ct28", "tuned"),
     "mg16-paper": Study("mg16", "paper"),
@@ -66,7 +75,17 @@ class Rows(NamedTuple):
     seeds: range
 
 
+AUDITION = ["audition", "audition-scratch", "finetune"]
+
 RUNS = [
+    Rows("pendulums-auto", AUDITION, THREE),
+    Rows("medley-auto", AUDITION[:2], ONE),
+    Rows("cw10-auto", ["audition"], ONE),
+    Rows("ct28-auto", ["audition"], range(86, 88)),
+    Rows("misleading-auto", ["audition"], THREE),
+    Rows("stream-auto", ["audition"], THREE),
+    Rows("stream-hidden", ["audition", "finetune"], THREE),
+    Rows("misleading-hidden", ["audition"], THREE),
     Rows("ct28-tuned", PLUS, SEVEN),
     Rows("ct28-paper", ["amsc", "scratch"], SEVEN),
     Rows("mg16-tuned", PLUS, FIVE),

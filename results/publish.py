@@ -21,6 +21,7 @@ HERE = Path(__file__).parent
 ROOT = HERE.parent
 PAGES = ROOT / "README.md", ROOT / "docs/results.md"
 FIRST_UNSEEN_SEED = 90
+_COUNTED = "misses", "false_alarms", "returns", "recognised"
 _TABLE = re.compile(r"(<!-- table: (\S+) -->\n).*?(<!-- end -->)", re.DOTALL)
 
 
@@ -53,6 +54,8 @@ def cell(study: str, label: str, column: str) -> str:
         later = [auc for seed, auc in aucs if int(seed) >= FIRST_UNSEEN_SEED]
         return number(statistics.mean(later) if later else None)
     metric = entry[column.removesuffix("+")]
+    if column.startswith("steps") and metric["mean"] is not None:
+        return f"{metric['mean']:,.0f}"
     interval = column.endswith("+") and metric["ci95"]
     return number(metric["mean"]) + (f" [{', '.join(map(number, interval))}]" if interval else "")
 
@@ -100,6 +103,58 @@ def by_task(study: str, labels: Sequence[str]) -> str:
     return markdown(["Method", *tasks, "AUC", "FGT", "Final"], rows)
 
 
+def by_study(studies: Sequence[str], *more: str) -> list[list[str]]:
+    return [
+        [
+            f"`{plan.STUDIES[study].curriculum}`",
+            f"`{label}`",
+            *(cell(study, label, column) for column in ("seeds", "auc+", *more)),
+        ]
+        for study in studies
+        for label in summary(study)["methods"]
+    ]
+
+
+def families() -> str:
+    studies = [f"{name}-auto" for name in ("pendulums", "medley", "ct28")]
+    titles = "Curriculum", "Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Steps to reference"
+    return markdown(titles, by_study(studies, "fwt", "fgt", "final", "steps_to_reference"))
+
+
+def continual_world() -> str:
+    tasks = summary("cw10-auto")["methods"]["audition"]["per_task"]
+    (seed,) = map(str, plan.ONE)
+    rows = (
+        [
+            name,
+            *(number(task[key][seed], 2) for key in ("best_prior", "auc", "final")),
+            *(f"{task[key][seed]:,.0f}" for key in ("steps", "seconds")),
+        ]
+        for name, task in tasks.items()
+    )
+    whole = ["All", "", *(cell("cw10-auto", "audition", key) for key in ("auc", "final")), "", ""]
+    return markdown(["Task", "Best prior", "AUC", "Final", "Steps", "Seconds"], [*rows, whole])
+
+
+def boundaries() -> str:
+    rows = []
+    for study in "stream-auto", "stream-hidden", "misleading-auto", "misleading-hidden":
+        entries = summary(study)["methods"].values()
+        for row, entry in zip(by_study([study], "final"), entries, strict=True):
+            found = list(entry.get("detection", {}).values())
+            total = {key: sum(each[key] for each in found) for key in _COUNTED}
+            delays = [delay for each in found for delay in each["delays"]]
+            counts = [
+                f"{statistics.median(delays):.0f}" if delays else "–",
+                str(total["misses"]),
+                str(total["false_alarms"]),
+                f"{total['recognised']} of {total['returns']}",
+            ]
+            rows.append([*row, "hidden", *counts] if found else [*row, "given", *["–"] * 4])
+    titles = "Curriculum", "Method", "Seeds", "AUC", "Final", "Boundaries", "Median delay"
+    return markdown([*titles, "Misses", "False alarms", "Returns recognised"], rows)
+
+
 def headline() -> str:
     def auc(study: str, label: str) -> str:
         seeds = cell(study, label, "seeds")
@@ -121,6 +176,9 @@ def tables() -> dict[str, str]:
     variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
     return {
         "headline": headline(),
+        "families": families(),
+        "cw10": continual_world(),
+        "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
         "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
         "misleading": by_method("misleading-tuned", plan.PLUS, None),
@@ -136,6 +194,7 @@ def figures() -> dict[str, str]:
     first = results("ct28-tuned").methods["amsc-plus"].runs[0]
     drawings = {
         "ct28-curves": curves.curriculum_curves(results("ct28-tuned")),
+        "pendulums-curves": curves.curriculum_curves(results("pendulums-auto")),
         "ct28-reuse": reuse.reuse_map(first.tasks, [reuse.read_retrievals(first)]),
     }
     # Readers may have a dark page behind them.
