@@ -168,7 +168,7 @@ def _actor_loss(
     )
     temperature = jnp.exp(learned.parameters["temperature"]["log"])
     loss = actor.penalty() - jnp.mean(value + temperature * entropy)
-    if batch.anchors is not None:
+    if batch.anchors is not None and batch.anchoring is not None:
         # In proportion to the values, as in TD3+BC (Fujimoto and Gu 2021).
         weight = batch.anchoring * jax.lax.stop_gradient(jnp.abs(value).mean())
         loss += weight * _drift(network(batch.anchors.inputs), batch.anchors)
