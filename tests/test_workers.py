@@ -1,5 +1,6 @@
 """Environments in worker processes, and steps that hang."""
 
+import contextlib
 import os
 import signal
 import subprocess
@@ -14,6 +15,7 @@ from training import SMALL, advance, files, plan, train
 
 from repertoire import Task
 from repertoire.launch.attempt import attempt
+from repertoire.tasks.remote import RemoteCopies
 
 
 @pytest.mark.parametrize("env", ["Pendulum-v1", sim.Dice])
@@ -42,6 +44,21 @@ def test_a_fault_in_a_worker_names_the_task_and_step_and_ends_every_process(how,
     assert len(workers) == 2
     assert not any(map(psutil.pid_exists, workers))
     assert (sorted(sim.Logged.log("closed")) == sorted(sim.Logged.log("built"))) == (how != "die")
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="Only Linux lets a process choose its cores.")
+def test_workers_have_cores_of_their_own_while_there_are_enough():
+    ours, earlier = os.sched_getaffinity(0), set(psutil.Process().children())
+
+    def cores():
+        return [os.sched_getaffinity(c.pid) for c in set(psutil.Process().children()) - earlier]
+
+    with contextlib.closing(RemoteCopies(Task("Pendulum-v1"), 3)) as copies:
+        for count in 1, 2, 3:
+            copies.add([0])
+            assert set.union(*cores()) == ours
+            assert sum(map(len, cores())) == len(ours) * (1 if count <= len(ours) else count)
+    assert os.sched_getaffinity(0) == ours
 
 
 def hung(how, workers=1, debug=False):

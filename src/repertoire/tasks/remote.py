@@ -47,6 +47,7 @@ class RemoteCopies(AbstractCopies):
             if failure:
                 raise failure
         self.count = lanes.stop
+        _share_out_cores([host.pid for host in self._hosts])
 
     def reset(self, lanes: Iterable[int], seeds: Iterable[int]) -> Iterator[np.ndarray]:
         return self._call("reset", list(lanes), seeds)
@@ -93,6 +94,15 @@ class RemoteCopies(AbstractCopies):
             yield results.pop(0)
 
 
+def _share_out_cores(pids: list[int]) -> None:
+    """Linux often wakes two of these processes on one core, and they then step in turn."""
+    if sys.platform != "linux":
+        return
+    cores = sorted(os.sched_getaffinity(0))
+    for number, pid in enumerate(pids):
+        os.sched_setaffinity(pid, cores[number :: len(pids)] if len(pids) <= len(cores) else cores)
+
+
 class _Host:
     def __init__(self) -> None:
         self.connection, theirs = multiprocessing.Pipe()
@@ -108,6 +118,7 @@ class _Host:
             signal.pthread_sigmask(signal.SIG_SETMASK, mask)
             theirs.close()
             os.close(watched)
+        self.pid = self._process.pid
 
     def send(self, message: Any) -> None:
         # A dead process is noticed when reading from it.
