@@ -134,12 +134,36 @@ def test_a_faulty_teacher_is_refused_before_training(teacher, message):
         ({"actions": [0, 1, 7]}, "the action 7.0 is outside its space"),
         ({"rewards": [0, np.inf, 0]}, "one finite number for each action"),
         ({"actions": np.array([{}] * 3)}, "never unpickled"),
+        ({"rewards": ["1", "2", "3"]}, "rewards should hold numbers"),
+        ({"terminations": np.zeros((3, 2))}, "terminations should hold one number for each"),
+        ({"rewards": [0, 0, 0], "dones": [0, 0, 1]}, "'dones', which does not tell a termination"),
     ],
 )
 def test_faulty_demonstrations_are_refused_before_training(change, message):
     np.savez("car.npz", **{"observations": np.zeros((3, 2)), "actions": [0, 1, 2]} | change)
     with pytest.raises(InputError, match=f"'car', its demonstrations: .*{message}"):
         plan(car(demonstrations="car.npz"))
+
+
+def test_a_damaged_file_of_demonstrations_is_refused():
+    np.savez("car.npz", observations=np.ones((3, 2)), actions=[0, 1, 2])
+    Path("car.npz").write_bytes(Path("car.npz").read_bytes().replace(b"\xf0?", b"\xf1?", 1))
+    with pytest.raises(InputError, match=r"car\.npz is damaged"):
+        plan(car(demonstrations="car.npz"))
+
+
+@pytest.mark.parametrize(
+    ("ended", "cut"),
+    [("terminations", "truncations"), ("terminated", "truncated"), ("terminals", "timeouts")],
+)
+def test_episodes_end_where_a_file_says_under_the_usual_names(ended, cut):
+    marks = {ended: [0, 1, 0, 0, 0, 0], cut: [0, 0, 0, 1, 0, 0]}
+    rewards = np.arange(6.0)[:, None]
+    np.savez("car.npz", observations=np.zeros((6, 2)), actions=[0] * 6, rewards=rewards, **marks)
+    steps = read_demonstrations("car.npz", plan(car()).tasks[0].adapter).experience
+    # The last step of an episode that did not terminate has no next observation.
+    assert steps.rewards.ravel().tolist() == [0, 1, 2, 4]
+    assert steps.terminated.ravel().tolist() == [False, True, False, False]
 
 
 def test_a_teacher_sees_the_observation_that_the_environment_gave():

@@ -1,6 +1,7 @@
 """Recorded episodes, from an `.npz` file or a local Minari data set."""
 
 import zipfile
+import zlib
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -13,6 +14,9 @@ from repertoire.tasks.lanes import Experience
 from repertoire.tasks.observations import field_name, nested
 
 MAX_STEPS = 1_000_000
+_ENDS = ("terminations", "terminated", "terminals"), ("truncations", "truncated", "timeouts")
+"""The arrays that mark the ends of episodes, as Minari, Gymnasium and D4RL name them."""
+_UNCLEAR_ENDS = "dones", "done", "episode_starts"
 
 
 class Recorded(NamedTuple):
@@ -73,29 +77,45 @@ def _experience(
 
 
 def _from_npz(path: Path, adapter: Adapter) -> Iterator[Recorded]:
-    if not zipfile.is_zipfile(path):
-        raise InputError(f"{path} is not an .npz file" if path.exists() else f"there is no {path}")
-    with np.load(path) as file:
-        try:
-            arrays = dict(file)
-        except ValueError:
-            raise InputError(f"{path} holds Python objects, which are never unpickled") from None
-    fields = adapter.observations.fields
+    arrays, fields = _arrays(path), adapter.observations.fields
     keys = {field_name(f.path).replace("observation", "observations", 1): f for f in fields}
-    optional = "rewards", "terminations", "truncations"
     if missing := [key for key in (*keys, "actions") if key not in arrays]:
         raise InputError(f"{path} has no array {missing[0]!r}. It has: {', '.join(arrays)}")
     count = len(np.atleast_1d(arrays["actions"]))
-    for key in arrays.keys() & {*keys, "actions", *optional}:
+    rewards = arrays.get("rewards")
+    marks = [next((key for key in names if key in arrays), "") for names in _ENDS]
+    for key in (key for key in (*keys, "actions", "rewards", *marks) if key in arrays):
         if arrays[key].shape[:1] != (count,):
             raise InputError(f"{key} has shape {arrays[key].shape}, but there are {count} actions")
-    rewards = arrays.get("rewards")
-    terminated, truncated = (arrays.get(key, np.zeros(count)).ravel() > 0 for key in optional[1:])
+        if arrays[key].dtype.kind not in "biuf":
+            raise InputError(f"{key} should hold numbers, not {arrays[key].dtype}")
+        if key in ("rewards", *marks) and arrays[key].size != count:
+            raise InputError(f"{key} should hold one number for each action")
+    needs_ends = rewards is not None or adapter.observations.frames > 1
+    if needs_ends and not any(marks) and (unclear := arrays.keys() & _UNCLEAR_ENDS):
+        raise InputError(
+            f"{path} marks episodes with {min(unclear)!r}, which does not tell a termination from "
+            "a time limit. Save `terminations` and `truncations`"
+        )
+    terminated, truncated = (arrays.get(key, np.zeros(count)).ravel() > 0 for key in marks)
     for rows in np.split(np.arange(count), np.flatnonzero((terminated | truncated)[:-1]) + 1):
         if len(rows):
             observations = nested([(field.path, arrays[key][rows]) for key, field in keys.items()])
-            paid = None if rewards is None else rewards[rows]
+            paid = None if rewards is None else rewards[rows].ravel()
             yield Recorded(observations, arrays["actions"][rows], paid, terminated[rows[-1]])
+
+
+def _arrays(path: Path) -> dict[str, np.ndarray]:
+    if not zipfile.is_zipfile(path):
+        raise InputError(f"{path} is not an .npz file" if path.exists() else f"there is no {path}")
+    try:
+        with np.load(path) as file:
+            # Any other member of an archive comes as bytes.
+            return {key: found for key, found in file.items() if isinstance(found, np.ndarray)}
+    except (ValueError, zipfile.BadZipFile, zlib.error) as error:
+        if "pickle" in str(error):
+            raise InputError(f"{path} holds Python objects, which are never unpickled") from None
+        raise InputError(f"{path} is damaged: {error}") from None
 
 
 def _from_minari(source: str | Path) -> Iterator[Recorded]:
