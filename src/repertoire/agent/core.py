@@ -41,9 +41,9 @@ class Progress(Record):
     retrieval: Retrieval | None = None
     """The latest."""
     experience: list[Experience] = field(default_factory=list)
-    """Of each block of the iteration under way."""
+    """The steps of each block in the iteration under way."""
     statistics: list[dict[str, float]] = field(default_factory=list)
-    """Likewise, for those that trained."""
+    """The losses of those blocks that trained."""
     lengths: np.ndarray | int = 0
     """The steps so far in each lane's episode."""
 

@@ -27,7 +27,7 @@ class Validation(Record):
     policy: AbstractStored
     episodes: int
     max_steps: int
-    """In each."""
+    """An episode is cut short after this many steps."""
     returns: list[float] = field(default_factory=list)
     successes: list[bool] = field(default_factory=list)
     lengths: list[int] = field(default_factory=list)

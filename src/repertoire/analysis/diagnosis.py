@@ -12,7 +12,7 @@ from repertoire.runs.record import TaskRecord
 from repertoire.runs.tables import number
 
 _LAST_SHARE = 0.2
-"""Of a task's training, which stands for how it ended."""
+"""This last share of a task's training stands for how it ended."""
 _GREEDY_GAP, _FALL, _RISE = 0.3, 0.4, 0.15
 """Differences of score that are worth a word."""
 _SOLVED = 0.9

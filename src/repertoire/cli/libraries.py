@@ -61,15 +61,10 @@ def evaluate(
 
 
 def _show_confusion(stored: list[str], results: Sequence[Mapping[str, Any]]) -> None:
-    rows = [
-        [
-            row["task"],
-            row["score"],
-            row["return"],
-            *(row["named"].get(n, 0) for n in [*stored, None]),
-        ]
-        for row in results
-    ]
+    rows = []
+    for row in results:
+        counts = [row["named"].get(name, 0) for name in [*stored, None]]
+        rows.append([row["task"], row["score"], row["return"], *counts])
     output.table([["Task", "Score", "Return", *stored, "Nothing fits"], *rows])
     print("Each count is of the episodes in which the selector had named that task by step 30.")
 

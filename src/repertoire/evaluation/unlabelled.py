@@ -55,6 +55,7 @@ def evaluate_unlabelled(
     """
     opened = open_library(library)
     check_episodes(episodes)
+    # This refuses a library without forecasts, before any environment is built.
     opened.selector()
     groups, results = opened.by_spaces(opened.tasks), []
     curriculum = None if on is None else load_curriculum(on)
@@ -106,10 +107,8 @@ def play_unlabelled(
                     (step,) = copies.step([0], [chooser.act(features).tolist()])
                     chooser.observe(step)
                     features, total = step.features, total + step.reward
-                    success, ended = (
-                        success or bool(step.success),
-                        step.terminated or step.truncated,
-                    )
+                    success |= bool(step.success)
+                    ended = step.terminated or step.truncated
                     if length <= NAMING_STEP:
                         believed = chooser.state.task
                     if ended:

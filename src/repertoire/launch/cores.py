@@ -18,7 +18,7 @@ def cores(root: Path = Path("/")) -> int:
 
 
 def _quotas(root: Path) -> Iterator[int]:
-    """In cores."""
+    """How many cores each control group allows."""
     for words in cgroup_values(root, "cpu.max", "cpu.cfs_quota_us", "cpu.cfs_period_us"):
         match words:
             case [quota, period] if quota.isdecimal():

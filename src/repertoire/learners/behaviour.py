@@ -64,7 +64,7 @@ class Tabulated(NamedTuple):
     inputs: Prepared
     """A row per distinct observation."""
     outputs: dict[str, np.ndarray]
-    """Likewise, for each head."""
+    """What each head gave for those rows."""
     seen: np.ndarray
     """(steps, lanes): the row of each step's observation."""
     seen_next: np.ndarray

@@ -64,7 +64,7 @@ class Minibatch(NamedTuple):
     fresh: Array
     """Each row's weight in a mean over the fresh rows; 0 for replayed ones."""
     replayed: Array
-    """Likewise over the replayed rows."""
+    """Each row's weight in a mean over the replayed rows."""
 
 
 Judged = Minibatch

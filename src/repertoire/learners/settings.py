@@ -75,12 +75,12 @@ class PPOSettings(LearnerSettings):
     max_gradient_norm: Positive = 5.0
     entropy_weight: NonNegative = 0.01
     initial_log_std: Number = -0.5
-    """Of continuous actions, which run from −1 to 1."""
+    """The first log deviation of continuous actions, which run from −1 to 1."""
     stickiness: Share = 0.8
     """While nothing is happening, the chance that a step reuses the last one's sampling noise."""
     patience: Whole = 2
-    """That is, after this many rollouts with a constant reward and no termination, in a task that
-    began that way."""
+    """Nothing counts as happening after this many rollouts with a constant reward and no
+    termination, in a task that began that way."""
     scale_rewards: bool = True
     """Divide rewards by the root mean square of the task's discounted return."""
     scale_bonus: bool = False
@@ -131,7 +131,7 @@ class SACSettings(LearnerSettings):
     """Steps between a method's turns, such as embedding and retrieval."""
     initial_temperature: Positive = 1.0
     target_entropy: Number = -1.0
-    """Per entry of the action."""
+    """The entropy that the temperature aims at, for each entry of the action."""
 
     @property
     def blocks(self) -> int:

@@ -26,6 +26,8 @@ from repertoire.tasks.task import Task
 _SCREENING_EPISODES = 2
 _SCREENING_LOSS = 0.5
 """A policy that loses more than this on the first few episodes plays no others."""
+_ABOUT_THE_TASK = FORECAST, "dynamics"
+"""These extras stay with a task whichever policy it has."""
 
 
 class Consolidated(NamedTuple):
@@ -113,21 +115,15 @@ def _loss(own: Episodes, other: Episodes, scoring: Scoring) -> float:
 
 def _share(library: Library, task: Task, source: str, arena: Arena) -> None:
     """Give `task` the policy of `source`, with the scaling and critics that belong to it."""
-    entry, theirs, details = (
-        library.entry(task.name),
-        library.entry(source),
-        library.details(task.name),
-    )
+    entry, theirs = library.entry(task.name), library.entry(source)
+    details = library.details(task.name)
     adapter = dataclasses.replace(library.details(source).adapter, actions=details.adapter.actions)
     library.replace_details(task.name, dataclasses.replace(details, adapter=adapter))
-    own = {key: entry.extras[key] for key in (FORECAST, "dynamics") if key in entry.extras}
-    borrowed = {
-        key: file for key, file in theirs.extras.items() if key not in (FORECAST, "dynamics")
-    }
+    own = {key: file for key, file in entry.extras.items() if key in _ABOUT_THE_TASK}
+    borrowed = {key: file for key, file in theirs.extras.items() if key not in _ABOUT_THE_TASK}
     entry.policy, entry.sampled, entry.extras = theirs.policy, theirs.sampled, own | borrowed
-    entry.notes = {key: note for key, note in entry.notes.items() if key != "blend"} | {
-        "shares": source
-    }
+    entry.notes.pop("blend", None)
+    entry.notes["shares"] = source
     policy = library.policy(task.name)
     outcome = run_trial(task, policy, details.scoring, entry.trial, repeats=False, arena=arena)
     entry.score, entry.mean_return = outcome.score, outcome.mean_return

@@ -34,7 +34,7 @@ class Learned(TypedDict):
     started_from: list[str]
     """The stored tasks that it took up; none if it started afresh."""
     return_before: float | None
-    """Of its parent's trial, or else of its first training episodes."""
+    """The return of its parent's trial, or else of its first training episodes."""
     return_after: float
     score: float | None
     steps: int
@@ -80,11 +80,8 @@ def learn(
         TrainingError: Training failed. The tasks before it are in the library.
         Stopped: A signal arrived, and the state was saved.
     """
-    loaded, listening, (seed,) = (
-        load_curriculum(curriculum),
-        listeners(callbacks),
-        parse_seeds([seed]),
-    )
+    loaded, listening = load_curriculum(curriculum), listeners(callbacks)
+    (seed,) = parse_seeds([seed])
     if more is not None and (task is None or parent is not None):
         raise InputError("--more trains one task from its own policy. Give --task, and no --from.")
     named = {"until": until, "tasks": None if task is None else [task], "steps_per_task": more}

@@ -39,7 +39,7 @@ class Entry(BaseModel):
     """Likewise for its scaling, spaces, scoring and embedding."""
     trial: Trial
     score: float | None
-    """At the end of its training."""
+    """Its score at the end of its training."""
     mean_return: float
     priors: dict[str, float] = {}
     notes: dict[str, Any] = {}

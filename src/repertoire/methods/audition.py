@@ -41,11 +41,11 @@ _CLEARLY_USEFUL = 0.5
 _AS_AT_HOME = 0.8
 """In a task without a score, keeping this share of a gain counts as a score of 1."""
 _MOST_FOR_TRIALS = 0.15
-"""Of the budget. No further candidate plays once they have had this much."""
+"""No further candidate plays once the trials have had this share of the budget."""
 _SPARSE = 0.8
 """Rewards are sparse if more than this share of the first ones are all the same."""
 _IMPROVEMENT = 0.05
-"""Of the validated return's size."""
+"""A validated return has improved if it has risen by this share of its size."""
 _FLOOR = "untrained_return"
 _NO_SIMILARITY = np.full(1, np.nan)
 _AIDS = {"common_seeds": True, "validation_share": 0.1}
@@ -71,7 +71,7 @@ class Hearing(Record):
     """How the current task's start was chosen."""
 
     dynamics: Dynamics | None = None
-    """Of its first iteration, which every task takes with an untrained policy."""
+    """Fitted to the first iteration, which every task takes with an untrained policy."""
     sparse: bool = False
     playing: str | None = None
     """The first candidate, while the budget pays for the trials. It was ranked before them."""

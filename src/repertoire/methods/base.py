@@ -41,7 +41,7 @@ class Setup:
     """How many tasks this run has; None in an `Agent` that was not told."""
     seed: int
     traits: Traits
-    """The learner's."""
+    """What kind of learner it is."""
 
 
 @dataclass(frozen=True)
@@ -62,7 +62,7 @@ class CurrentTask(Record):
 
 
 class Retrieval(NamedTuple):
-    """One entry per candidate."""
+    """The priors that a method chose. Each field has an entry for each candidate."""
 
     sources: list[str]
     similarities: np.ndarray
@@ -74,7 +74,7 @@ class Iteration:
     """What has just happened, and what a method may ask the agent to do."""
 
     number: int
-    """Within the task, from 1."""
+    """It counts from 1 in each task."""
     step: int
     """Steps of the task's budget that are spent."""
     experience: Experience

@@ -8,13 +8,7 @@ from typing import Any
 
 from repertoire.agent.design import Design, Designer, method_class
 from repertoire.core import names
-from repertoire.core.arguments import (
-    Choice,
-    Methods,
-    Seeds,
-    parse_methods,
-    parse_seeds,
-)
+from repertoire.core.arguments import Choice, Methods, Seeds, parse_methods, parse_seeds
 from repertoire.core.digests import Digests
 from repertoire.core.errors import InputError
 from repertoire.core.fingerprints import fingerprints
@@ -69,7 +63,7 @@ class Planner:
         self._checked: list[CheckedTask] | None = None
         self._digests = Digests()
         self.notices: dict[str, None] = {}
-        """In order, each once."""
+        """What the user should be told, in order and without repeats."""
 
     @property
     def checked(self) -> list[CheckedTask]:
@@ -137,6 +131,7 @@ class Planner:
         design.check_tasks([each.task.name for each in tasks], self.library)
         code = [*cls.code(design.method_settings), design.learner]
         own, digests = design.all_method_settings(), self._digests
+        is_hidden = self.settings.boundaries == "hidden"
         method = MethodRecord(
             name=choice.method if isinstance(choice.method, str) else names.name_of(cls),
             settings={key: digests.summary(value) for key, value in own.items()},
@@ -151,9 +146,7 @@ class Planner:
             protocol=self._protocol(tasks),
             learner=learner.model_dump(mode="json"),
             method=method,
-            reference=self._reference(choice).label
-            if self.settings.boundaries == "given"
-            else None,
+            reference=None if is_hidden else self._reference(choice).label,
             caveat=cls.caveat(learner.name),
             versions=software_versions(),
             former=former_fingerprints(tasks, digests, code, own),

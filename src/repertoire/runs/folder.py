@@ -22,6 +22,14 @@ from repertoire.runs.tables import (
 Row = TypeVar("Row")
 
 
+def _optional(cell: str) -> float | None:
+    return float(cell) if cell else None
+
+
+_SCORED = int, str, str, _optional, float
+"""How to read a row of a step, two names and two numbers, of which the first may be missing."""
+
+
 def safe_name(text: str) -> str:
     """`text` as the name of one file or folder, with what could leave it percent-encoded."""
     return re.sub(r"^\.|[%/\\\x00-\x1f]", lambda found: f"%{ord(found[0]):02X}", text)
@@ -75,8 +83,7 @@ class RunFolder:
         write_json(self.path / "run.json", record.model_dump(mode="json"))
 
     def evaluations(self) -> list[EvaluationRow]:
-        readers = (int, str, str, _optional, float)
-        return self._rows("evaluations.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
+        return self._rows("evaluations.csv", EvaluationRow, EVALUATION_COLUMNS, _SCORED)
 
     @property
     def has_live_table(self) -> bool:
@@ -84,8 +91,7 @@ class RunFolder:
 
     def live_evaluations(self) -> list[EvaluationRow]:
         """For a method with aids, the training task's evaluations with the policy in training."""
-        readers = (int, str, str, _optional, float)
-        return self._rows("live.csv", EvaluationRow, EVALUATION_COLUMNS, readers)
+        return self._rows("live.csv", EvaluationRow, EVALUATION_COLUMNS, _SCORED)
 
     def training(self, table: str = "training") -> list[dict[str, str]]:
         """The cells of `training.csv` or `diagnostics.csv`, whose columns follow the learner."""
@@ -95,8 +101,7 @@ class RunFolder:
             raise InputError(f"{self.path / table}.csv is damaged: {error}.") from None
 
     def retrievals(self) -> list[RetrievalRow]:
-        readers = (int, str, str, _optional, float)
-        return self._rows("retrieval.csv", RetrievalRow, RetrievalRow._fields, readers)
+        return self._rows("retrieval.csv", RetrievalRow, RetrievalRow._fields, _SCORED)
 
     def mixing(self) -> list[MixingRow]:
         return self._rows("mixing.csv", MixingRow, MixingRow._fields, (int, str, str, str, float))
@@ -123,7 +128,3 @@ class RunFolder:
 def find_runs(out: Path) -> list[RunFolder]:
     """Every started run in an output folder, finished or not."""
     return [RunFolder(path.parent) for path in sorted(out.glob("*/seed-*/run.json"))]
-
-
-def _optional(cell: str) -> float | None:
-    return float(cell) if cell else None

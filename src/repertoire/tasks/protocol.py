@@ -25,7 +25,7 @@ class Reserve(Settings):
     action_entries: Whole = Field(0, le=MAX_OUTPUTS)
     """Entries of a MultiDiscrete action."""
     channels: Whole = Field(0, le=1000, exclude_if=lambda value: not value)
-    """Of an image that an encoder reads."""
+    """Channels of an image that an encoder reads."""
 
 
 class RunSettings(Settings):

@@ -31,9 +31,8 @@ def clone(
     """The learning rate falls to zero, so that a mask's gates settle."""
     examples = examples._replace(inputs=actor.prepare(examples.inputs))
     state = optax.scale_by_adam().init(actor.trainable)
-    for rates in np.linspace(_RATE, 0, updates // _BLOCK * _BLOCK, dtype=np.float32).reshape(
-        -1, _BLOCK
-    ):
+    schedule = np.linspace(_RATE, 0, updates // _BLOCK * _BLOCK, dtype=np.float32)
+    for rates in schedule.reshape(-1, _BLOCK):
         batches = take(examples, rng.integers(len(examples.actions), size=(_BLOCK, _BATCH)))
         groups, state = _train(traits, actor, state, batches, rates)
         actor = actor.with_trainable(groups)

@@ -16,7 +16,7 @@ class FastSACSettings(LearnerSettings):
     """The actor's widths."""
     critic_width: Count = Field(128, le=8192)
     critics: Count = Field(1, le=2)
-    """With two, the lower value is the target."""
+    """With two critics, the lower value is the target."""
     environments: Count = Field(4, le=4096)
     """Copies of the task that are stepped together."""
     block_steps: Count = 128
@@ -33,15 +33,15 @@ class FastSACSettings(LearnerSettings):
     """How many rewards a target sums before it trusts the critic."""
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 1e-2
-    """Of the critic."""
+    """Only the critic's weights decay."""
     target_smoothing: Share = 0.02
-    """At each update of the actor."""
+    """The target critic moves this share of the way to the critic at each update of the actor."""
     reward_size: Positive = 0.2
     """Rewards are scaled to this root mean square."""
     initial_temperature: Positive = 0.01
     temperature_rate: Positive = 1e-3
     target_entropy: Number = -0.5
-    """Per entry of a continuous action."""
+    """The entropy that the temperature aims at, for each entry of a continuous action."""
     entropy_share: Share = 0.4
     """The target for discrete actions, as a share of the greatest entropy."""
     anchoring: NonNegative = 1.0

@@ -13,7 +13,7 @@ from repertoire.networks.mlp import AbstractStored
 _MARGIN = 2
 """A fall of more than so many standard errors is a regression."""
 _MOST_FOR_CLOSING = 0.2
-"""Of the budget. A task too short to afford its last validation goes without."""
+"""A task goes without its last validation if that needs more than this share of the budget."""
 
 
 @dataclass(frozen=True)
@@ -32,13 +32,13 @@ class ValidationBudget(Record):
     """What validation costs in this task, and what it has had."""
 
     episodes: int = 3
-    """In each validation."""
+    """How many episodes each validation plays."""
     spent: int = 0
-    """In steps."""
+    """The steps that validation has taken so far."""
     latest: int = 0
     """When it last ran, in iterations since the first reward."""
     step: int = 0
-    """Likewise, in steps."""
+    """When it last ran, in steps of the task."""
     closed: bool = False
     """Whether the task has had its last validation."""
     longest: int = 0

@@ -33,15 +33,15 @@ class EmbeddedSettings(Settings):
     embedding: Any = "wasserstein"
     """A name from `repertoire list`, a `module:Class`, or a class."""
     embedding_settings: dict[str, Any] = Field(default_factory=dict)
-    """The embedding's own, such as `references` and `seed`."""
+    """The embedding's own settings, such as `references` and `seed`."""
     samples: Count = 512
-    """Rows drawn for each embedding."""
+    """Each embedding is made from this many steps, drawn at random."""
     recent: Count = 10_000
     """They are drawn from the task's last so many steps."""
     embed_every: Count = 1
-    """Iterations between embeddings."""
+    """A new embedding is made after this many iterations."""
     smoothing: Share = 0.5
-    """The running embedding's share when a new one is mixed in."""
+    """Each new embedding is mixed into a running one, which keeps this share."""
 
     @model_validator(mode="after")
     def _usable(self) -> Self:

@@ -75,7 +75,7 @@ class Masks(Form):
 
 class RankSettings(Settings):
     rank: Count = 4
-    """Of each layer's change."""
+    """The rank of each layer's change."""
 
 
 class LowRanks(Form):

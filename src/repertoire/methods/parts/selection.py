@@ -38,7 +38,7 @@ class Situation:
     rng: np.random.Generator
     task: str = ""
     iteration: int = 1
-    """Within the task, from 1."""
+    """It counts from 1 in each task."""
     step: int = 0
     support: int = 0
     """How many priors are in use."""
@@ -49,9 +49,9 @@ class Situation:
 
 class SelectorSettings(Settings):
     retrieve_every: Count = 1
-    """Iterations between retrievals."""
+    """Priors are retrieved again after this many iterations."""
     temperature: Positive = 1.0
-    """Of sparsemax. Higher retrieves more priors."""
+    """The temperature of sparsemax. A higher one retrieves more priors."""
 
 
 class Selector(Part, abc.ABC):

@@ -17,7 +17,7 @@ _ROW = 22
 class _Spread(NamedTuple):
     mean: float
     bounds: Sequence[float]
-    """Of the interval; empty for one seed."""
+    """The ends of the interval; empty for one seed."""
 
     @classmethod
     def of(cls, value: Estimate) -> "_Spread | None":
