@@ -133,14 +133,15 @@ def test_the_policy_that_serves_most_is_taken_first():
     assert cover(serves) == {"a": "c", "b": "c", "c": "c", "d": "d"}
 
 
-def test_only_a_calibrated_forecast_doubts_errors_that_are_each_tolerable():
+@pytest.mark.parametrize(("values", "louder"), [(3, 4), (11, 2.5)])
+def test_only_a_calibrated_forecast_doubts_errors_that_are_each_tolerable(values, louder):
     rng, marks = np.random.default_rng(0), np.zeros(2000, np.uint64)
 
     def steps(noise):
-        causes, effects = rng.normal(size=(2000, 4)), noise * rng.normal(size=(2000, 4))
-        return Evidence(causes, effects, marks > 0, marks, marks, marks)
+        causes, effects = rng.normal(size=(2, 2000, values + 1))
+        return Evidence(causes, noise * effects, marks > 0, marks, marks, marks)
 
-    forecast, usual, noisier = Regression.fit(steps(1)), steps(1), steps(2.5)
+    forecast, usual, noisier = Regression.fit(steps(1)), steps(1), steps(louder)
     assert forecast.judge(noisier).doubt.mean() < 0
-    assert forecast.calibrated().judge(usual).doubt.mean() < 0.2
+    assert forecast.calibrated().judge(usual).doubt.mean() < 0.1
     assert forecast.calibrated().judge(noisier).doubt.mean() > 0.5

@@ -28,6 +28,8 @@ _AS_EXPECTED, _UNFAMILIAR = -0.25, 0.5
 """Doubts, beside that of a contradiction."""
 _USUAL_SHARE, _MOST_GRADED = 0.09, 2.0
 """Each doubling of a step's median error beyond this share of the greatest is a doubt, up to 2."""
+_MANY_VALUES = 11
+"""The median of fewer errors wavers more, so a small observation is allowed a greater share."""
 _FEW_STARTS = 32
 _OUTSIDE = 10
 """Nats against a task for each feature that is far outside its range."""
@@ -85,7 +87,9 @@ class Regression(AbstractForecast):
         return cls(*(array[None] for array in (centre, spread, *bounds, *by_cell, unknown)))
 
     def calibrated(self) -> "Regression":
-        return dataclasses.replace(self, usual_share=np.full((1, 1), _USUAL_SHARE))
+        values = self.low.shape[-1]
+        share = _USUAL_SHARE * np.sqrt(max(_MANY_VALUES / values, 1))
+        return dataclasses.replace(self, usual_share=np.full((1, 1), share))
 
     @classmethod
     def joined(cls, forecasts: Sequence["Regression"]) -> "Regression":
