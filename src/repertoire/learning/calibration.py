@@ -40,7 +40,8 @@ def calibrate_task(library: Library, name: str, task: Task, steps: int = SAMPLE_
     """Half the steps are the task's own policy's, and half open episodes as a selector would.
 
     A selector starts with the earliest policy that may fit. Forecasts can only be compared on its
-    steps if each has seen such steps.
+    steps if each has seen such steps. It then hands over to the task's own, in states that neither
+    policy reaches alone.
     """
     adapter, own = library.details(name).adapter, library.policy(name, seed=0)
     group = next(group for group in library.by_spaces(library.tasks) if name in group)
@@ -54,15 +55,24 @@ def calibrate_task(library: Library, name: str, task: Task, steps: int = SAMPLE_
         with contextlib.closing(Lanes(played, adapter, 1, LanesState(child(rng)))) as lanes:
             for number, policy in zip(range(_ROUNDS), itertools.cycle(policies)):
                 noise = _NOISE[(number + number // len(_NOISE)) % len(_NOISE)]
-                act = functools.partial(_noisy, policy, noise, rng)
+                act = functools.partial(_act, lanes, policy, own, noise, rng)
                 witness.observe(lanes.collect(length, act), adapter.actions)
     forecast = witness.forecast(adapter.actions)
     library.add_extra(name, FORECAST, forecast and forecast.calibrated())
 
 
-def _noisy(
-    policy: Policy, noise: float, rng: np.random.Generator, features: np.ndarray
+def _act(
+    lanes: Lanes,
+    opener: Policy,
+    own: Policy,
+    noise: float,
+    rng: np.random.Generator,
+    features: np.ndarray,
 ) -> np.ndarray:
+    (episode,) = lanes.state.episodes
+    # Training seeds are even, and otherwise random.
+    handover = 1 + episode.seed // 2 % _OPENING_STEPS
+    policy = opener if episode.steps < handover else own
     layout, mask = policy.adapter.actions, features[0, policy.adapter.observations.size :]
     actions = policy.act(features)[:, : layout.entries]
     if not layout.discrete:

@@ -70,6 +70,10 @@ class Episode(Record):
     success: bool = False
     packed: Ring | None = None
 
+    @property
+    def steps(self) -> int:
+        return len(self.actions) + (0 if self.packed is None else len(self.packed))
+
     def add(self, action: list[float], step: Step) -> None:
         self.actions.append(action)
         self.features = step.features
