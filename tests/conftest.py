@@ -1,12 +1,18 @@
 import contextlib
+import importlib.metadata
 import io
 import os
 from pathlib import Path
 
-# Tests compile as workers do, and share one cache that is theirs alone. This precedes the imports.
+# Tests share one compilation cache that is theirs alone. This precedes the imports.
 os.environ["JAX_COMPILATION_CACHE_DIR"] = str(Path(__file__).parents[1] / ".pytest_cache" / "jax")
 os.environ["OPENBLAS_NUM_THREADS"] = "1"
 os.environ["SDL_VIDEODRIVER"] = "dummy"
+# They run each program briefly, so quick compiling pays. XLA aborts on a flag that it has dropped.
+if importlib.metadata.version("jaxlib").startswith("0.10."):
+    os.environ.setdefault(
+        "XLA_FLAGS", "--xla_backend_optimization_level=0 --xla_cpu_use_fusion_emitters=false"
+    )
 
 from repertoire.launch.worker import worker_environment
 
