@@ -22,9 +22,9 @@ _HIDDEN = _LATE | {"boundaries": "hidden"}
 STUDIES = {
     **{
         f"{name}-auto": Study(name, "auto", _LATE)
-        for name in ("pendulums", "medley", "stream", "ct28", "misleading")
+        for name in ("pendulums", "hoppers", "medley", "stream", "ct28", "mg16", "misleading")
     },
-    **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "misleading")},
+    **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
     "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9}),
     "ct28-paper": Study("ct28", "paper"),
     "ct28-tuned": Study("ct28", "tuned"),
@@ -81,10 +81,13 @@ RUNS = [
     Rows("pendulums-auto", AUDITION, THREE),
     Rows("medley-auto", AUDITION[:2], ONE),
     Rows("cw10-auto", ["audition"], ONE),
-    Rows("ct28-auto", ["audition"], range(86, 88)),
+    Rows("hoppers-auto", ["audition"], THREE),
+    Rows("ct28-auto", ["audition"], THREE),
+    Rows("mg16-auto", ["audition"], ONE),
     Rows("misleading-auto", ["audition"], THREE),
     Rows("stream-auto", ["audition"], THREE),
     Rows("stream-hidden", ["audition", "finetune"], THREE),
+    Rows("ct28-hidden", ["audition"], THREE),
     Rows("misleading-hidden", ["audition"], THREE),
     Rows("ct28-tuned", PLUS, SEVEN),
     Rows("ct28-paper", ["amsc", "scratch"], SEVEN),

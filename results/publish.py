@@ -116,7 +116,7 @@ def by_study(studies: Sequence[str], *more: str) -> list[list[str]]:
 
 
 def families() -> str:
-    studies = [f"{name}-auto" for name in ("pendulums", "medley", "ct28")]
+    studies = [f"{name}-auto" for name in ("pendulums", "hoppers", "medley", "ct28", "mg16")]
     titles = "Curriculum", "Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Steps to reference"
     return markdown(titles, by_study(studies, "fwt", "fgt", "final", "steps_to_reference"))
 
@@ -138,7 +138,8 @@ def continual_world() -> str:
 
 def boundaries() -> str:
     rows = []
-    for study in "stream-auto", "stream-hidden", "misleading-auto", "misleading-hidden":
+    curricula = "stream", "ct28", "misleading"
+    for study in (f"{name}-{kind}" for name in curricula for kind in ("auto", "hidden")):
         entries = summary(study)["methods"].values()
         for row, entry in zip(by_study([study], "final"), entries, strict=True):
             found = list(entry.get("detection", {}).values())
