@@ -33,6 +33,8 @@ class Jury:
     def judge(self, steps: Evidence) -> Verdict:
         """(tasks, rows) each."""
         verdicts = [self._joined.judge_each(steps)] if self._joined else []
+        if not self._others:
+            return verdicts[0]
         verdicts += [forecast.judge(steps) for forecast in self._others.values()]
         return Verdict(*(np.vstack(each)[self._order] for each in zip(*verdicts, strict=True)))
 

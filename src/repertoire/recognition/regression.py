@@ -5,6 +5,7 @@ errors usually are, and how far a step lies outside what it was fitted to.
 """
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -102,26 +103,25 @@ class Regression(AbstractForecast):
     def judge_each(self, steps: Evidence) -> Verdict:
         """(tasks, rows) each."""
         inputs = _with_constant((steps.causes - self.centre[:, None]) / self.spread[:, None])
-        nearest = _distances(inputs[..., : self.cells.shape[-1]], self.cells).argmin(axis=-1)
+        nearest = (inputs @ self._nearness).argmax(axis=-1)
         cell, rows = (np.arange(len(nearest))[:, None], nearest), inputs[..., None, :]
         errors = np.abs(steps.effects - (rows @ self.weights[cell])[..., 0, :])
         leverage = np.sum((rows @ self.uncertainty[cell])[..., 0, :] * inputs, axis=-1)
         widening = np.sqrt(1 + leverage)[..., None]
-        scale = self.usual_error[cell] * widening
+        scale, shares = self.usual_error[cell] * widening, errors / self.greatest_error[cell]
         densities = -np.log(scale) - (_TAILS + 1) / 2 * np.log1p((errors / scale) ** 2 / _TAILS)
         # A value that stays exactly as it was has met a limit, which the sample may lack.
-        moved = (steps.effects != 0) | (np.arange(errors.shape[-1]) == errors.shape[-1] - 1)
-        is_off = (moved & (errors > self.greatest_error[cell] * widening)).any(axis=-1)
-        wrong, is_strange = (
-            is_off & (leverage < _SURE_LEVERAGE),
-            is_off | (leverage > _MOST_LEVERAGE),
-        )
+        moved = steps.effects != 0
+        moved[:, -1] = True
+        is_off = (moved & (shares > widening)).any(axis=-1)
+        wrong = is_off & (leverage < _SURE_LEVERAGE)
+        is_strange = is_off | (leverage > _MOST_LEVERAGE)
         # Where a policy goes says little about the task, unless the task never goes near there.
         outside = self._is_outside(steps).sum(axis=-1)
-        total = np.nansum(densities, axis=-1) - _OUTSIDE * outside
+        total = densities.sum(axis=-1, where=~np.isnan(steps.effects)) - _OUTSIDE * outside
         doubt = np.where(wrong | (outside > 0), 1, np.where(is_strange, _UNFAMILIAR, _AS_EXPECTED))
         # Errors that are each tolerable still tell against a task when most values have them.
-        share = np.median((errors / self.greatest_error[cell])[..., :-1], axis=-1)
+        share = _median(shares[..., :-1])
         graded = np.minimum(np.log2(share / self.usual_share + 1e-9), _MOST_GRADED)
         return Verdict(total, wrong, np.maximum(doubt, graded))
 
@@ -136,6 +136,14 @@ class Regression(AbstractForecast):
         start = max(int((counts >= _ALARM).argmax()) - _WINDOW + 1, 0)
         return start + int(contradicts[start:].argmax())
 
+    @functools.cached_property
+    def _nearness(self) -> np.ndarray:
+        """(tasks, causes + 1, cells). Its product with inputs is greatest for the nearest cell."""
+        tasks, cells, states = self.cells.shape
+        actions = np.zeros((tasks, self.centre.shape[-1] - states, cells))
+        offsets = -0.5 * (self.cells**2).sum(axis=-1)[:, None]
+        return np.concatenate([self.cells.mT, actions, offsets], axis=1)
+
     def _is_outside(self, steps: Evidence) -> np.ndarray:
         states = steps.causes[:, : self.low.shape[-1]]
         return (states < self.low[:, None]) | (states > self.high[:, None])
@@ -145,6 +153,12 @@ def _spread(values: np.ndarray) -> np.ndarray:
     """Each column's deviation, or its size if it never varies."""
     deviation, size = values.std(axis=0), np.abs(values).max(axis=0)
     return np.where(deviation > 1e-12 * size, deviation, np.maximum(size, 1))
+
+
+def _median(values: np.ndarray) -> np.ndarray:
+    """Over the last axis. On so few values `np.median` takes several times as long."""
+    ordered, count = np.sort(values), values.shape[-1]
+    return (ordered[..., count // 2] + ordered[..., (count - 1) // 2]) / 2
 
 
 def _with_constant(values: np.ndarray) -> np.ndarray:
