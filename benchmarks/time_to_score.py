@@ -95,15 +95,15 @@ def peer(name: str, env_id: str, seed: int, limit: float) -> Reached:
 
 
 def ours(env_id: str, seed: int, target: float) -> Reached:
-    best, start = Reached(-math.inf, 0), time.perf_counter()
+    best, is_over, start = Reached(-math.inf, 0), False, time.perf_counter()
 
     def listen(event: Event) -> None:
-        nonlocal best
+        nonlocal best, is_over
         seconds = time.perf_counter() - start
-        if isinstance(event, EvaluationEvent) and best.mean_return < target:
-            if not event.live and event.mean_return > best.mean_return:
+        if isinstance(event, EvaluationEvent) and not (is_over or event.live):
+            if event.mean_return > best.mean_return:
                 best = Reached(event.mean_return, seconds)
-            if best.mean_return >= target or seconds > LIMIT:
+            if is_over := best.mean_return >= target or seconds > LIMIT:
                 signal.raise_signal(signal.SIGINT)
 
     every = CASES[env_id].eval_every

@@ -8,7 +8,9 @@ from training import SMALL_FAST, alike_cues, train
 import repertoire
 from repertoire import InputError, Library, Task
 from repertoire.learning.consolidation import cover
+from repertoire.recognition.beliefs import Beliefs
 from repertoire.recognition.evidence import Evidence
+from repertoire.recognition.forecast import Verdict
 from repertoire.recognition.regression import Regression
 
 GRAVITIES = {"g10": 10.0, "g4": 4.0, "g13": 13.0}
@@ -145,3 +147,29 @@ def test_only_a_calibrated_forecast_doubts_errors_that_are_each_tolerable(values
     assert forecast.judge(noisier).doubt.mean() < 0
     assert forecast.calibrated().judge(usual).doubt.mean() < 0.1
     assert forecast.calibrated().judge(noisier).doubt.mean() > 0.5
+
+
+def favouring(task, steps, *, decisively=False):
+    is_wrong = np.tile(np.arange(2)[:, None] != task, steps)
+    return Verdict(-50.0 * is_wrong, is_wrong & decisively, np.zeros((2, steps)))
+
+
+def test_a_policy_plays_on_until_its_task_is_implausible_or_contradicted():
+    beliefs = Beliefs.even(2)
+    acting = []
+    for verdict in (
+        favouring(1, 20),
+        favouring(0, 8),
+        favouring(0, 4),
+        favouring(1, 20),
+        favouring(0, 1, decisively=True),
+    ):
+        beliefs.update(verdict)
+        acting.append(beliefs.acting)
+    assert acting == [1, 1, 0, 1, 0]
+
+
+def test_the_same_task_goes_on_playing_among_more_tasks():
+    beliefs = Beliefs.even(2)
+    beliefs.update(favouring(1, 20))
+    assert beliefs.placed(np.array([False, True, False, True])).acting == 3

@@ -41,11 +41,14 @@ class Jury:
 
 @dataclass
 class Beliefs(Record):
-    """Each array has an entry per task."""
+    """Each array has an entry for each task."""
 
     logs: np.ndarray
     """Log-probabilities, less the greatest."""
     doubts: np.ndarray
+    acting: int = 0
+    """The task whose policy plays. It goes on for as long as it is plausible and not contradicted,
+    since a few steps of another policy can trip up a gait."""
 
     @classmethod
     def even(cls, tasks: int) -> "Beliefs":
@@ -61,18 +64,11 @@ class Beliefs(Record):
         fitting = (self.logs > _PLAUSIBLE) & (self.doubts < _TOO_DOUBTFUL)
         return int(np.where(fitting, self.logs, -np.inf).argmax()) if fitting.any() else None
 
-    @property
-    def acting(self) -> int:
-        """The earliest plausible task, since later ones were calibrated on its policy's steps.
-
-        A forecast is sharpest where its own policy goes, so the likeliest would confirm itself.
-        """
-        return int((self.logs > _PLAUSIBLE).argmax())
-
     def placed(self, where: np.ndarray) -> "Beliefs":
         """These beliefs where a longer array is true, with the other tasks ruled out."""
         wider = Beliefs(np.full(len(where), _FLOOR), np.zeros(len(where)))
         wider.logs[where], wider.doubts[where] = self.logs, self.doubts
+        wider.acting = int(np.flatnonzero(where)[self.acting])
         return wider
 
     def update(self, verdict: Verdict) -> None:
@@ -86,3 +82,7 @@ class Beliefs(Record):
             # A task that returns is not blamed for steps that another task explained.
             leader = doubts[self.logs.argmax()]
             self.doubts = np.where(self.logs > _FLOOR, doubts, np.minimum(doubts, leader))
+            if is_decisive[self.acting] or self.logs[self.acting] <= _PLAUSIBLE:
+                # The earliest, since later ones were calibrated on its policy's steps. A forecast
+                # is sharpest where its own policy goes, so the likeliest would confirm itself.
+                self.acting = int((self.logs > _PLAUSIBLE).argmax())
