@@ -5,6 +5,7 @@ import csv
 import random
 import subprocess
 import sys
+import types
 from pathlib import Path
 
 import gymnasium as gym
@@ -19,7 +20,7 @@ import repertoire
 from repertoire import Curriculum, InputError, Task, TrainingError
 from repertoire.core.store import Store
 from repertoire.planning import room
-from repertoire.tasks.episodes import play
+from repertoire.tasks.episodes import Arena, play
 from repertoire.tasks.lanes import Lanes, LanesState
 from repertoire.tasks.observations import ObservationLayout
 from repertoire.tasks.profile import survey
@@ -384,3 +385,19 @@ print([task["final_return"]["0"] for task in summary["methods"]["scratch"]["per_
 def test_a_made_class_that_its_name_does_not_find_leaves_no_recipe():
     made = type("Unlisted", (sim.Walk,), {})
     assert (task(made).recipe(), task(sim.Walk).recipe()["factory"]) == (None, "simulators:Walk")
+
+
+@pytest.mark.parametrize(("revisits", "expected"), [(True, 0), (False, 2)])
+def test_an_arena_that_revisits_no_task_closes_the_earlier_ones(revisits, expected):
+    closed = []
+
+    class Counted(gym.Wrapper):
+        def close(self):
+            closed.append(self)
+
+    still = types.SimpleNamespace(start=lambda _: None, act=lambda rows, _: np.zeros((1, 1)))
+    with contextlib.closing(Arena(revisits=revisits)) as arena:
+        for gravity in 1.0, 2.0, 3.0:
+            task = Task("Pendulum-v1", kwargs={"g": gravity}, wrappers=[Counted])
+            arena.play(task, still, [0], 2)
+        assert len(closed) == expected

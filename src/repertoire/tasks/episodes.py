@@ -63,7 +63,9 @@ class Scoring(Record):
 class Arena:
     """Environments to play episodes in. They are built once, and stay open until `close`."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, revisits: bool = True) -> None:
+        """Unless it `revisits` tasks, only the latest stays open: a simulator can take 40 MB."""
+        self._most_kept = _MOST_KEPT if revisits else 0
         self._courts: dict[Hashable, _Court] = {}
         """The most recently used is last."""
 
@@ -71,7 +73,7 @@ class Arena:
         """One episode per seed, each to its end or `max_steps`."""
         key = task.identity()
         court = self._courts.pop(key, None) or _Court(task)
-        while sum(other.size for other in self._courts.values()) > _MOST_KEPT:
+        while sum(other.size for other in self._courts.values()) > self._most_kept:
             self._courts.pop(next(iter(self._courts))).close()
         self._courts[key] = court
         return court.play(task.name, actor, seeds, max_steps)

@@ -18,7 +18,7 @@ class Evaluator:
         self, job: Job, tasks: Sequence[Task], agent: AgentCore, notice: Callable[[str], None]
     ) -> None:
         self._job, self._tasks, self._agent, self._notice = job, tasks, agent, notice
-        self._arena = Arena()
+        self._arena = Arena(revisits=job.record.protocol.eval_earlier != "run_end")
         self._final: dict[str, tuple[Outcome, Outcome]] = {}
 
     def close(self) -> None:
