@@ -8,7 +8,7 @@ from training import SMALL_FAST, alike_cues, train
 import repertoire
 from repertoire import InputError, Library, Task
 from repertoire.learning.consolidation import cover
-from repertoire.recognition.beliefs import Beliefs
+from repertoire.recognition.beliefs import Beliefs, Jury
 from repertoire.recognition.evidence import Evidence
 from repertoire.recognition.forecast import Verdict
 from repertoire.recognition.regression import Regression
@@ -143,10 +143,23 @@ def test_only_a_calibrated_forecast_doubts_errors_that_are_each_tolerable(values
         causes, effects = rng.normal(size=(2, 2000, values + 1))
         return Evidence(causes, noise * effects, marks > 0, marks, marks, marks)
 
-    forecast, usual, noisier = Regression.fit(steps(1)), steps(1), steps(louder)
-    assert forecast.judge(noisier).doubt.mean() < 0
-    assert forecast.calibrated().judge(usual).doubt.mean() < 0.1
-    assert forecast.calibrated().judge(noisier).doubt.mean() > 0.5
+    sample, usual, noisier = steps(1), steps(1), steps(louder)
+    calibrated = Regression.fit(sample, calibrated=True)
+    assert Regression.fit(sample).judge(noisier).doubt.mean() < 0
+    assert calibrated.judge(usual).doubt.mean() < 0.1
+    assert calibrated.judge(noisier).doubt.mean() > 0.5
+
+
+def test_forecasts_with_unequal_numbers_of_cells_judge_together_as_they_do_alone():
+    rng, marks = np.random.default_rng(0), np.zeros(2000, np.uint64)
+    causes = rng.normal(size=(2000, 4))
+    steps = Evidence(causes, np.sin(3 * causes), marks > 0, marks, marks, marks)
+    forecasts = [Regression.fit(steps), Regression.fit(steps, calibrated=True)]
+    assert forecasts[0].cells.shape[1] < forecasts[1].cells.shape[1]
+    together = Jury(forecasts).judge(steps)
+    for number, forecast in enumerate(forecasts):
+        for joint, alone in zip(together, forecast.judge(steps), strict=True):
+            np.testing.assert_allclose(joint[number], alone)
 
 
 def favouring(task, steps, *, decisively=False):

@@ -57,8 +57,7 @@ def calibrate_task(library: Library, name: str, task: Task, steps: int = SAMPLE_
                 noise = _NOISE[(number + number // len(_NOISE)) % len(_NOISE)]
                 act = functools.partial(_act, lanes, policy, own, noise, rng)
                 witness.observe(lanes.collect(length, act), adapter.actions)
-    forecast = witness.forecast(adapter.actions)
-    library.add_extra(name, FORECAST, forecast and forecast.calibrated())
+    library.add_extra(name, FORECAST, witness.forecast(adapter.actions, calibrated=True))
 
 
 def _act(

@@ -23,13 +23,6 @@ class Verdict(NamedTuple):
 
 
 class AbstractForecast(Record, abc.ABC):
-    def calibrated(self) -> "AbstractForecast":
-        """The same, knowing that its sample covers what the stored policy meets.
-
-        One from training steps alone is often somewhat wrong there, and must not doubt for that.
-        """
-        return self
-
     @abc.abstractmethod
     def judge(self, steps: Evidence) -> Verdict: ...
 

@@ -14,8 +14,9 @@ import numpy as np
 from repertoire.recognition.evidence import Evidence
 from repertoire.recognition.forecast import AbstractForecast, Verdict
 
-CELLS = 32
-_ROWS_PER_WEIGHT = 10
+_COARSE, _FINE = (32, 10), (96, 5)
+"""The most cells, and the fewest rows for each weight. Telling Hoppers apart takes fine cells, but
+those that are fitted during training must hold for a policy that has since changed."""
 _RIDGE = 1e-3
 _LEAST_ERROR = 1e-3
 """Of a value's spread. It keeps the likelihood of an exactly linear value finite."""
@@ -63,12 +64,17 @@ class Regression(AbstractForecast):
     """(tasks, 1): a step's median error is seldom more than this share of the greatest."""
 
     @classmethod
-    def fit(cls, steps: Evidence) -> "Regression":
+    def fit(cls, steps: Evidence, *, calibrated: bool = False) -> "Regression":
+        """The steps are `calibrated` if they cover what the stored policy meets.
+
+        A fit to training steps alone is often somewhat wrong there, and must not doubt for that.
+        """
         causes, effects, width = steps.causes, steps.effects, steps.effects.shape[1] - 1
         centre, spread, states = causes.mean(axis=0), _spread(causes), causes[:, :width]
         inputs = _with_constant((causes - centre) / spread)
-        least = _ROWS_PER_WEIGHT * inputs.shape[1]
-        count = min(max(len(inputs) // least, 1), CELLS)
+        most, rows_per_weight = _FINE if calibrated else _COARSE
+        least = rows_per_weight * inputs.shape[1]
+        count = min(max(len(inputs) // least, 1), most)
         cells = _cluster(inputs[:, :width], count)
         distances = _distances(inputs[:, :width], cells)
         nearest, fits = distances.argmin(axis=1), []
@@ -81,21 +87,21 @@ class Regression(AbstractForecast):
         widths = 1 + _FEW_STARTS / (steps.is_first.sum() + 1)
         size, margin = _spread(effects), widths * np.ptp(states, axis=0) + 1e-3 * spread[:width]
         usual, large = usual + _LEAST_ERROR * size, _SURE * large + _TOLERATED_ERROR * size
-        # Repeating cells gives every task's arrays one shape, and changes no answer.
-        by_cell = (a[np.arange(CELLS) % count] for a in (cells, weights, uncertainty, usual, large))
         bounds = states.min(axis=0) - margin, states.max(axis=0) + margin
-        unknown = np.full(1, np.inf)
-        return cls(*(array[None] for array in (centre, spread, *bounds, *by_cell, unknown)))
-
-    def calibrated(self) -> "Regression":
-        values = self.low.shape[-1]
-        share = _USUAL_SHARE * np.sqrt(max(_MANY_VALUES / values, 1))
-        return dataclasses.replace(self, usual_share=np.full((1, 1), share))
+        share = _USUAL_SHARE * np.sqrt(max(_MANY_VALUES / width, 1)) if calibrated else np.inf
+        by_cell = cells, weights, uncertainty, usual, large
+        return cls(*(a[None] for a in (centre, spread, *bounds, *by_cell, np.full(1, share))))
 
     @classmethod
     def joined(cls, forecasts: Sequence["Regression"]) -> "Regression":
+        most = max(each.cells.shape[1] for each in forecasts)
+
+        def padded(array: np.ndarray) -> np.ndarray:
+            # Repeating cells gives every task's arrays one shape, and changes no answer.
+            return array[:, np.arange(most) % array.shape[1]] if array.ndim > 2 else array
+
         names = [field.name for field in dataclasses.fields(cls)]
-        return cls(*(np.concatenate([getattr(each, n) for each in forecasts]) for n in names))
+        return cls(*(np.concatenate([padded(getattr(f, n)) for f in forecasts]) for n in names))
 
     def judge(self, steps: Evidence) -> Verdict:
         return Verdict(*(values[0] for values in self.judge_each(steps)))

@@ -34,9 +34,11 @@ class Witness(Record):
     def add(self, steps: Evidence) -> None:
         self.sample.offer(len(steps.state), lambda rows: steps.rows(rows)._asdict(), self.rng)
 
-    def forecast(self, actions: ActionLayout) -> AbstractForecast | None:
+    def forecast(self, actions: ActionLayout, calibrated: bool = False) -> AbstractForecast | None:
         if len(self.sample) < _LEAST_STEPS:
             return None
         steps = Evidence(**self.sample.kept.rows())
         repeats = len(np.unique(steps.state)) < _MOST_DISTINCT * len(steps.state)
-        return Lookup.fit(steps) if repeats and actions.discrete else Regression.fit(steps)
+        if repeats and actions.discrete:
+            return Lookup.fit(steps)
+        return Regression.fit(steps, calibrated=calibrated)
