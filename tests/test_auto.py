@@ -89,6 +89,14 @@ def test_some_lanes_wander_until_a_reward_says_where_to_go():
     assert repeats(1.0) < 0.05
 
 
+def test_exploration_holds_its_noise_for_noise_steps():
+    settings = {"learner.noise_steps": 3}
+    loop = advance(plan([Task("Pendulum-v1")], "scratch", settings, base=SMALL_FAST), 3)
+    (behaviour,) = loop.agent.behaviours()
+    changes = np.diff(behaviour.noise, axis=0).any(axis=(1, 2))
+    assert changes.tolist() == [step % 3 == 2 for step in range(7)]
+
+
 def test_until_ends_training_and_the_curve_goes_on():
     whole, broken = (plan(cues(2), "scratch", LEARNS | QUICK | {"until": 1}, out=o) for o in "ab")
     record = advance(whole).record

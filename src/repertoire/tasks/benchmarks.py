@@ -176,6 +176,7 @@ _META_WORLD = {
                 "critic_width": 256,
                 "discount": 0.98,
                 "return_steps": 5,
+                "noise_steps": 4,
                 "random_steps": 4096,
                 "iteration_steps": 1024,
             },

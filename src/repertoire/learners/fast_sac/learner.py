@@ -172,6 +172,8 @@ class FastSAC(Learner):
         if is_random and not adapter.actions.discrete:
             return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
         noise = draw_noise(state.rng, shape[:2], adapter.allowed)
+        # Where one step moves little, independent draws cancel before the critic sees an effect.
+        noise = noise[:: settings.noise_steps].repeat(settings.noise_steps, axis=0)[:steps]
         if is_random:
             return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS

@@ -31,6 +31,8 @@ class FastSACSettings(LearnerSettings):
     """Steps of random actions at a task's start. Updates begin after them."""
     return_steps: Count = Field(3, le=100)
     """How many rewards a target sums before it trusts the critic."""
+    noise_steps: Count = Field(1, le=100)
+    """Exploration holds each draw of its noise for so many steps, within a block."""
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 1e-2
     """Only the critic's weights decay."""
