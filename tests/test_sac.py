@@ -1,4 +1,5 @@
 import sys
+import weakref
 
 import gymnasium as gym
 import numpy as np
@@ -83,6 +84,14 @@ def test_resets_differ_and_reseeding_repeats_them(task):
     first, again = ([env.reset(seed=seed)[0] for seed in (3, None, None)] for _ in range(2))
     assert np.array_equal(first, again)
     assert len(np.unique(first, axis=0)) == 3
+
+
+def test_closing_meta_world_frees_its_simulator_at_once():
+    env = gym.make("repertoire/MetaWorld-v0").unwrapped
+    renderer = weakref.ref(env._simulator.mujoco_renderer)
+    env.close()
+    assert renderer() is None
+    env.close()
 
 
 def test_amsc_trains_and_resumes_on_meta_world():

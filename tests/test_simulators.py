@@ -401,3 +401,21 @@ def test_an_arena_that_revisits_no_task_closes_the_earlier_ones(revisits, expect
             task = Task("Pendulum-v1", kwargs={"g": gravity}, wrappers=[Counted])
             arena.play(task, still, [0], 2)
         assert len(closed) == expected
+
+
+def test_few_copies_of_a_large_simulator_give_the_same_episodes():
+    def played(metadata):
+        made = []
+
+        def marked(env):
+            env.metadata = metadata
+            made.append(env)
+            return env
+
+        push = types.SimpleNamespace(start=lambda _: None, act=lambda rows, _: rows[:, :1])
+        with contextlib.closing(Arena()) as arena:
+            episodes = arena.play(Task("Pendulum-v1", wrappers=[marked]), push, range(10), 20)
+        return episodes.returns.tolist(), len(made)
+
+    (few, opened), (many, usual) = played({"large": True}), played({})
+    assert (few, opened, usual) == (many, 4, 10)

@@ -18,6 +18,8 @@ class AbstractCopies(abc.ABC):
 
     count = 0
     """How many are open."""
+    are_large = False
+    """Whether the environment's metadata says that each takes much memory."""
 
     @abc.abstractmethod
     def add(self, seeds: Sequence[int]) -> None:
@@ -50,7 +52,7 @@ class LocalCopies(AbstractCopies):
                 env, self.left_out = self._task.build(**self._options)
             options = self._task.frames, self._task.action_masks, self._task.logged
             self.steppers.append(self._kind(close_after(self._open, env), *options))
-            self.count += 1
+            self.count, self.are_large = self.count + 1, bool(env.metadata.get("large"))
 
     def reset(self, lanes: Iterable[int], seeds: Iterable[int]) -> Iterator[np.ndarray]:
         for lane, seed in zip(lanes, seeds, strict=True):

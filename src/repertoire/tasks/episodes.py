@@ -16,7 +16,7 @@ from repertoire.tasks.hosting import Hosting
 from repertoire.tasks.stepping import FAULTS, Stepper, fault
 from repertoire.tasks.task import Task
 
-_AT_ONCE = 16
+_AT_ONCE, _AT_ONCE_IF_LARGE = 16, 4
 _BRIEF = 16
 """Episodes of at most this many steps are played in turn, which costs less than more copies."""
 _MOST_KEPT = 40
@@ -174,7 +174,8 @@ class _Court:
             self._play_rows(copies, range(first, first + count), actor, seeds, max_steps, into)
             first += count
             if into.lengths.max() > _BRIEF:
-                self._width = max(self._width, self._widest)
+                most = _AT_ONCE_IF_LARGE if copies.are_large else _AT_ONCE
+                self._width = max(self._width, min(self._widest, most))
 
     def _play_rows(
         self,

@@ -15,7 +15,7 @@ _SUFFIX = "-v3-goal-observable"
 class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
     """`info["success"]` marks the steps that succeed. Episodes end only by truncation."""
 
-    metadata = {"render_modes": ["rgb_array"], "render_fps": 80}  # noqa: RUF012
+    metadata = {"render_modes": ["rgb_array"], "render_fps": 80, "large": True}  # noqa: RUF012
 
     def __init__(
         self, task: str = "window-close", episode_length: int = 500, render_mode: str | None = None
@@ -57,7 +57,10 @@ class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
         return self._simulator.render()
 
     def close(self) -> None:
-        self._simulator.close()
+        if held := vars(self._simulator):
+            self._simulator.close()
+            # It refers to itself, so its 36 MB would wait for a full garbage collection.
+            held.clear()
 
 
 def _take_shortcuts(simulator: Any) -> None:
