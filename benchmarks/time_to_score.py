@@ -4,20 +4,21 @@
     python benchmarks/time_to_score.py SEED [ENVIRONMENT ...]
 
 Run it on an idle Linux core. The target is the solved return, or else the better peer's best within
-six minutes. A peer's time is its training alone. Ours has start-up, validation and evaluation too.
+six minutes. Neither side's time includes the test episodes. A peer's is its training alone, and
+ours has start-up, compilation and validation too.
 """
 
 import contextlib
 import math
 import os
 import signal
-import statistics
 import sys
 import tempfile
 import time
 from typing import Any, NamedTuple
 
 import gymnasium as gym
+import numpy as np
 
 import repertoire
 from repertoire.core.errors import Stopped
@@ -57,15 +58,15 @@ class Reached(NamedTuple):
 
 
 def evaluate(model: Any, env_id: str, seed: int) -> float:
-    env, returns = gym.make(env_id), []
-    for number in range(EPISODES):
-        (observation, _), total, ended = env.reset(seed=1000 * seed + number), 0.0, False
-        while not ended:
-            scaled = model.get_vec_normalize_env().normalize_obs(observation)
-            observation, reward, *ends, _ = env.step(model.predict(scaled, deterministic=True)[0])
-            total, ended = total + reward, any(ends)
-        returns.append(total)
-    return statistics.mean(returns)
+    envs, returns, playing = gym.make_vec(env_id, EPISODES, "sync"), 0.0, np.ones(EPISODES, bool)
+    observations, _ = envs.reset(seed=1000 * seed)
+    while playing.any():
+        scaled = model.get_vec_normalize_env().normalize_obs(observations)
+        actions, _ = model.predict(scaled, deterministic=True)
+        observations, rewards, terminated, truncated, _ = envs.step(actions)
+        returns += rewards * playing
+        playing &= ~(terminated | truncated)
+    return float(np.mean(returns))
 
 
 def peer(name: str, env_id: str, seed: int, limit: float) -> Reached:
@@ -95,12 +96,15 @@ def peer(name: str, env_id: str, seed: int, limit: float) -> Reached:
 
 
 def ours(env_id: str, seed: int, target: float) -> Reached:
-    best, is_over, start = Reached(-math.inf, 0), False, time.perf_counter()
+    best, is_over, seconds, latest = Reached(-math.inf, 0), False, 0.0, time.perf_counter()
 
     def listen(event: Event) -> None:
-        nonlocal best, is_over
-        seconds = time.perf_counter() - start
-        if isinstance(event, EvaluationEvent) and not (is_over or event.live):
+        nonlocal best, is_over, seconds, latest
+        before, latest = latest, time.perf_counter()
+        # An evaluation follows an iteration's event, so the time between them is the test's alone.
+        if not isinstance(event, EvaluationEvent):
+            seconds += latest - before
+        elif not (is_over or event.live):
             if event.mean_return > best.mean_return:
                 best = Reached(event.mean_return, seconds)
             if is_over := best.mean_return >= target or seconds > LIMIT:
