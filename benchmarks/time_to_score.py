@@ -22,6 +22,7 @@ import numpy as np
 
 import repertoire
 from repertoire.core.errors import Stopped
+from repertoire.core.seeds import evaluation_seeds
 from repertoire.events import EvaluationEvent, Event
 
 LIMIT, EPISODES = 360, 10
@@ -59,7 +60,8 @@ class Reached(NamedTuple):
 
 def evaluate(model: Any, env_id: str, seed: int) -> float:
     envs, returns, playing = gym.make_vec(env_id, EPISODES, "sync"), 0.0, np.ones(EPISODES, bool)
-    observations, _ = envs.reset(seed=1000 * seed)
+    # Our own test episodes, since Pendulum's start alone moves a return by hundreds.
+    observations, _ = envs.reset(seed=evaluation_seeds(seed, env_id, EPISODES))
     while playing.any():
         scaled = model.get_vec_normalize_env().normalize_obs(observations)
         actions, _ = model.predict(scaled, deterministic=True)
@@ -112,7 +114,7 @@ def ours(env_id: str, seed: int, target: float) -> Reached:
 
     every = CASES[env_id].eval_every
     settings = {"steps_per_task": 200 * every, "eval_every": every, "eval_episodes": EPISODES}
-    curriculum = repertoire.Curriculum([repertoire.Task(env_id)], **settings)
+    curriculum = repertoire.Curriculum([repertoire.Task(env_id, name=env_id)], **settings)
     with tempfile.TemporaryDirectory() as folder, contextlib.suppress(Stopped):
         repertoire.learn(curriculum, folder, seed, progress=False, callbacks=[listen])
     return best
