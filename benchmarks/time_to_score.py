@@ -35,12 +35,14 @@ class Case(NamedTuple):
     """The environment's own threshold, or for Pendulum the customary one."""
     eval_every: int
     """Ours. A peer is evaluated whenever its time has grown by a tenth."""
+    peers: tuple[str, str] = ("PPO", "SAC")
+    """Their order changes no result. It saves time to have the quicker one first."""
 
 
 CASES = {
-    "Pendulum-v1": Case(-200, 1024),
-    "Acrobot-v1": Case(-100, 2048),
-    "LunarLander-v3": Case(200, 10_240),
+    "Pendulum-v1": Case(-200, 1024, ("SAC", "PPO")),
+    "Acrobot-v1": Case(-100, 2048, ("PPO", "DQN")),
+    "LunarLander-v3": Case(200, 10_240, ("PPO", "DQN")),
     "MountainCarContinuous-v0": Case(90, 4096),
     "Hopper-v5": Case(3800, 10_240),
     "HalfCheetah-v5": Case(4800, 20_480),
@@ -122,8 +124,7 @@ def ours(env_id: str, seed: int, target: float) -> Reached:
 
 def compare(env_id: str, seed: int) -> str:
     solved, limit, peers = CASES[env_id].solved, LIMIT, {}
-    is_discrete = isinstance(gym.make(env_id).action_space, gym.spaces.Discrete)
-    for name in ("PPO", "DQN") if is_discrete else ("SAC", "PPO"):
+    for name in CASES[env_id].peers:
         peers[name] = peer(name, env_id, seed, limit)
         # The second peer matters only if it solves the task sooner.
         limit = peers[name].seconds if peers[name].mean_return >= solved else limit
@@ -132,7 +133,8 @@ def compare(env_id: str, seed: int) -> str:
     reached = ours(env_id, seed, target)
     ratio = peers[name].seconds / reached.seconds
     verdict = f"{ratio:.1f}× as fast" if reached.mean_return >= target else "not reached"
-    return f"{env_id}, seed {seed}: {name} has {peers[name]}, and we have {reached}: {verdict}"
+    theirs = ", ".join(f"{each} has {found}" for each, found in peers.items())
+    return f"{env_id}, seed {seed}: {theirs}, and we have {reached}: {verdict}"
 
 
 if __name__ == "__main__":
