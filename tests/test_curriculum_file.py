@@ -169,3 +169,12 @@ def test_task_names_stay_text(cli, tmp_path):
     assert all(name in cli("library", "show", job.folder.library)[1] for name in names)
     assert [path.name for path in tmp_path.iterdir()] == ["out"]
     assert not list(tmp_path.rglob("x*"))
+
+
+@pytest.mark.parametrize(
+    ("typed", "message"),
+    [('"9.8"', "is the text '9.8', not a number"), ("9,8", "is the text '9,8'"), ("", "is empty")],
+)
+def test_a_mistyped_number_that_breaks_the_environment_is_named(typed, message):
+    with pytest.raises(InputError, match=f"kwargs.g {message}"):
+        record_of(f"tasks:\n- env: Pendulum-v1\n  kwargs:\n    g: {typed}\n".encode())

@@ -4,6 +4,7 @@ import contextlib
 import dataclasses
 import functools
 import json
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -139,7 +140,19 @@ def _survey(
             return dataclasses.replace(found, traits=probe(found.applied(task), copies, trial))
     except FAULTS as error:
         during = f"step {len(trial)} of a random trial" if trial else "at its first reset"
-        raise fault(task.name, where or during, error)  # noqa: B904
+        suspects = _not_numbers(task) if isinstance(error, TypeError) else ""
+        raise fault(task.name, (where or during) + suspects, error)  # noqa: B904
+
+
+def _not_numbers(task: Task) -> str:
+    """Names the arguments that look like mistyped numbers, which a TypeError seldom does."""
+    found = []
+    for key, value in task.kwargs.items():
+        if value is None:
+            found.append(f"kwargs.{key} is empty")
+        elif isinstance(value, str) and re.fullmatch(r"\s*[-+.]*\d[-+\d.,eE]*\s*", value):
+            found.append(f"kwargs.{key} is the text {value!r}, not a number")
+    return f" ({'; '.join(found)})" if found else ""
 
 
 def first_features(task: Task) -> np.ndarray:
