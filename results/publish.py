@@ -136,6 +136,16 @@ def continual_world() -> str:
     return markdown(["Task", "Best prior", "AUC", "Final", "Steps", "Seconds"], [*rows, whole])
 
 
+def from_scratch() -> str:
+    tasks = summary("metaworld-six")["methods"]["audition-scratch"]["per_task"]
+    columns = {"final": ".1f", "steps": ",.0f", "seconds": ".0f"}
+    rows = (
+        [name, *(" / ".join(format(v, f) for v in task[k].values()) for k, f in columns.items())]
+        for name, task in tasks.items()
+    )
+    return markdown(["Task", "Success", "Steps", "Seconds"], rows)
+
+
 def boundaries() -> str:
     rows = []
     curricula = "stream", "ct28", "misleading"
@@ -179,6 +189,7 @@ def tables() -> dict[str, str]:
         "headline": headline(),
         "families": families(),
         "cw10": continual_world(),
+        "metaworld-six": from_scratch(),
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
         "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
