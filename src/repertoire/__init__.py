@@ -91,5 +91,6 @@ def __dir__() -> list[str]:
 
 gymnasium.register("repertoire/CTGraph-v0", "repertoire.tasks.ctgraph:CTGraph")
 gymnasium.register("repertoire/RoomChain-v0", "repertoire.tasks.roomchain:RoomChain")
+gymnasium.register("repertoire/Crossing-v0", "repertoire.tasks.crossings:Crossing")
 gymnasium.register("repertoire/MetaWorld-v0", "repertoire.tasks.metaworld:MetaWorld")
 gymnasium.register("repertoire/MinAtar-v0", "repertoire.tasks.minatar:MinAtar")

@@ -45,13 +45,13 @@ MINATAR = (
 )
 _MINATAR_RETURNS = {"breakout": 20, "space_invaders": 60, "freeway": 8}
 """Those that count as 1 in 300 steps. They are our own choice."""
-CROSSINGS = (
-    "SimpleCrossingS9N1",
-    "SimpleCrossingS9N2",
-    "SimpleCrossingS9N3",
-    "LavaCrossingS9N1",
-    "LavaCrossingS9N2",
-)
+CROSSINGS = {
+    "SimpleCrossingS9N1": ("wall", 1),
+    "SimpleCrossingS9N2": ("wall", 2),
+    "SimpleCrossingS9N3": ("wall", 3),
+    "LavaCrossingS9N1": ("lava", 1),
+    "LavaCrossingS9N2": ("lava", 2),
+}
 
 
 class Benchmark(NamedTuple):
@@ -122,13 +122,13 @@ def _minatar() -> list[Task]:
 def _crossings() -> list[Task]:
     return [
         Task(
-            f"minigrid:MiniGrid-{kind}-v0",
+            "repertoire/Crossing-v0",
             name=f"{kind}-{layout}",
-            wrappers=[{"wrapper": "repertoire.tasks.crossings:Fixed", "kwargs": {"seed": layout}}],
+            kwargs={"obstacle": obstacle, "crossings": crossings, "layout_seed": layout},
             score=(0, 1),
         )
         for layout in (860, 861)
-        for kind in CROSSINGS
+        for kind, (obstacle, crossings) in CROSSINGS.items()
     ]
 
 
@@ -246,7 +246,7 @@ BENCHMARKS = {
     "mg10": Benchmark(
         "10 MiniGrid crossings, from Ben-Iwhiwhu et al. 2023",
         _crossings,
-        {"steps_per_task": 256_000, "eval_episodes": 1},
+        {"steps_per_task": 256_000, "eval_every": 5120, "eval_episodes": 1},
     ),
     "cw10": Benchmark(
         "Continual World: 10 Meta-World tasks, on SAC",
