@@ -4,7 +4,7 @@
     python benchmarks/images.py SEED [GAME ...]
 
 Run it on an idle Linux core. Our time is the whole run's, and the peer's is its training alone. The
-peer has our encoder, rollout, epochs and minibatch.
+peer has our network, rollout, epochs and minibatch.
 """
 
 import os
@@ -60,7 +60,7 @@ def peer(game: str, seed: int, learner: dict[str, Any]) -> tuple[float, float]:
 
         def forward(self, images: torch.Tensor) -> torch.Tensor:
             maps = self.convolution(images.permute(0, 3, 1, 2)).relu()
-            return self.layer(maps.flatten(1)).relu()
+            return torch.nn.functional.layer_norm(self.layer(maps.flatten(1)), (256,)).relu()
 
     def make() -> gym.Env:
         return gym.wrappers.DtypeObservation(gym.make(ENV, game=game), np.float32)

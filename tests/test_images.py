@@ -1,5 +1,8 @@
 """Convolutional encoders, stacked frames, and the benchmarks that use them."""
 
+from pathlib import Path
+
+import gymnasium as gym
 import jax
 import numpy as np
 import onnxruntime
@@ -12,6 +15,7 @@ from training import advance, files, plan, train
 import repertoire
 from repertoire import Agent, InputError, Task
 from repertoire.networks.convolution import convolve
+from repertoire.planning.plan import Planner
 from repertoire.tasks.curriculum_file import load_curriculum
 from repertoire.tasks.images import Encoder, Picture
 from repertoire.tasks.observations import ObservationLayout
@@ -132,6 +136,38 @@ def test_only_auto_convolves_unasked():
     assert agent.library.manifest.sizes.encoder.layers == ((16, 8, 4), (32, 4, 2))
 
 
+def test_auto_standardises_a_layer_for_pictures_unless_the_library_is_plain():
+    def standardises(task, library=None):
+        planner = Planner(repertoire.Curriculum([task]), "auto", library=library)
+        (job,) = planner.jobs("scratch", 0, Path(), reference=False)
+        return job.design.learner_settings.layer_norm
+
+    assert standardises(spot())
+    assert not standardises(Task("FrozenLake-v1"))
+    advance(plain := plan([spot()], "amsc", EYES))
+    assert not standardises(spot("next"), plain.folder.library)
+
+
+def test_a_standardised_layer_stays_with_its_library_and_exports():
+    job = plan([spot()], "amsc", EYES | {"learner.layer_norm": True})
+    library = advance(job).library
+    assert library.stored("spot").network().style == "normalised"
+    later = plan([spot("next")], "amsc", EYES, out="later", library=job.folder.library)
+    assert later.design.learner_settings.layer_norm
+    with pytest.raises(InputError, match="The library's networks have"):
+        plan([spot("next")], "amsc", {"learner.layer_norm": False}, library=job.folder.library)
+    images = np.array([spot().make().reset(seed=seed)[0] for seed in range(30)])
+    actions = exported(library, "spot").run(None, {"observation": images})[0]
+    assert np.array_equal(actions, library.policy("spot").batch(images))
+
+
+def test_a_first_progressive_column_is_the_standardised_network():
+    library = train([spot()], "prognet", QUICK | {"learner.layer_norm": True}).library
+    chain, inputs = library.stored("spot"), np.ones((1, 101), np.float32)
+    assert chain.parts[0].mlp.style == "normalised"
+    assert np.allclose(chain.network()(inputs)["value"], chain.parts[0].mlp(inputs)["value"])
+
+
 def test_frames_give_a_policy_its_own_history():
     task = Task(Recall, name="recall", frames=2, score=(0, 1))
     library = train([task], "scratch", QUICK | {"steps_per_task": 2048, "eval_every": 2048}).library
@@ -154,6 +190,21 @@ def test_minatar_repeats_from_a_seed():
     for task in load_curriculum("minatar").pick(["1-breakout", "2-space_invaders", "6-freeway"]):
         env = task.make()
         assert episode(env) == episode(env) == episode(task.make())
+
+
+@pytest.mark.parametrize("number", [2, 8])
+def test_a_crossing_is_minigrids_own_under_its_layout_seed(number):
+    task = load_curriculum("mg10").tasks[number]
+    kind, layout = task.name.split("-")
+    ours, theirs = task.make(), gym.make(f"minigrid:MiniGrid-{kind}-v0")
+    ended = True
+    for action in np.random.default_rng(0).choice(3, 700, p=[0.2, 0.2, 0.6]):
+        if ended:
+            assert np.array_equal(ours.reset(seed=1)[0], theirs.reset(seed=int(layout))[0]["image"])
+        (seen, *outcome), (expected, *their_outcome) = ours.step(action), theirs.step(action)
+        assert np.array_equal(seen, expected["image"])
+        assert outcome == their_outcome
+        ended = any(outcome[1:3])
 
 
 def test_each_crossing_keeps_one_layout():

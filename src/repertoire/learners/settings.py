@@ -52,9 +52,13 @@ class LearnerSettings(Settings):
 
 
 class PPOSettings(LearnerSettings):
+    shape = ("hidden", "layer_norm")
+
     name: Literal["ppo"] = "ppo"
     hidden: tuple[Count, ...] = Field((200, 200, 200), min_length=1, max_length=32)
     """The widths of the trunk, which the policy and the value share."""
+    layer_norm: bool = False
+    """Standardise the first hidden layer's outputs. A mask cannot scale its own weights."""
     environments: Count = Field(4, le=4096)
     """Copies of the task that are stepped together."""
     rollout: Count = Field(128, le=100_000)
@@ -95,6 +99,11 @@ class PPOSettings(LearnerSettings):
     @property
     def lanes(self) -> int:
         return self.environments
+
+    @property
+    def network(self) -> dict[str, Any]:
+        # A plain network is described as it is in libraries of format 1.
+        return super().network if self.layer_norm else {"hidden": list(self.hidden)}
 
     def on_one_lane(self) -> Self:
         return self.model_copy(update={"environments": 1, "rollout": self.iteration_steps})

@@ -16,6 +16,7 @@ from repertoire.networks.mlp import (
     hidden_names,
     linear,
     rectify,
+    standardise,
     trunk,
 )
 
@@ -78,6 +79,8 @@ class Column(AbstractPart):
             values = linear(self.mlp, name, activations[-1])
             if name in self.laterals:
                 values = values + context[name] @ self.laterals[name].T
+            if name == "hidden0" and self.mlp.style == "normalised":
+                values = standardise(values)
             activations.append(rectify(values))
         return activations[1:]
 

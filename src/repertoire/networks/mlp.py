@@ -105,7 +105,7 @@ def rectify(values: Array, leak: float = 0.0) -> Array:
     return values.__array_namespace__().where(values > 0, values, values * leak if leak else 0.0)
 
 
-def _standardise(values: Array, epsilon: float = 1e-5) -> Array:
+def standardise(values: Array, epsilon: float = 1e-5) -> Array:
     xp = values.__array_namespace__()
     values = values - xp.mean(values, axis=-1, keepdims=True)
     variance = xp.mean(values * values, axis=-1, keepdims=True)
@@ -113,15 +113,15 @@ def _standardise(values: Array, epsilon: float = 1e-5) -> Array:
 
 
 def _normalise(values: Array, gain: Array, shift: Array) -> Array:
-    return values.__array_namespace__().tanh(_standardise(values, _NORM_EPSILON) * gain + shift)
+    return values.__array_namespace__().tanh(standardise(values, _NORM_EPSILON) * gain + shift)
 
 
 def _standardise_and(activation: _Step, values: Array) -> Array:
-    return activation(_standardise(values))
+    return activation(standardise(values))
 
 
 def _residual(first: _Layer, second: _Layer, values: Array) -> Array:
-    return values + second(first(_standardise(values)))
+    return values + second(first(standardise(values)))
 
 
 def _forward(hidden: list[_Step], last: dict[str, _Layer], values: Array) -> dict[str, Array]:
@@ -143,7 +143,7 @@ def _trunk_layers(mlp: MLP) -> list[_Step]:
             functools.partial(_residual, _layer(mlp, inner, usual), _layer(mlp, outer))
             for inner, outer in zip(names[1::2], names[2::2], strict=True)
         ]
-        return [_layer(mlp, names[0]), *blocks, _standardise]
+        return [_layer(mlp, names[0]), *blocks, standardise]
     if mlp.style == "normalised":
         first = functools.partial(_standardise_and, usual)
     dense = [_layer(mlp, name, usual if number else first) for number, name in enumerate(names)]

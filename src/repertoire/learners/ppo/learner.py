@@ -19,7 +19,7 @@ from repertoire.learners.ppo.repeats import find_repeats
 from repertoire.learners.ppo.update import Minibatches
 from repertoire.learners.settings import PPOSettings
 from repertoire.networks.distributions import draw_noise, sticky
-from repertoire.networks.mlp import Architecture, Array
+from repertoire.networks.mlp import Architecture, Array, Style
 from repertoire.tasks.adapter import Adapter, Sizes
 
 
@@ -54,10 +54,12 @@ class PPO(Learner):
     state: PPOState
 
     def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
-        heads = {"policy": sizes.outputs, "value": 1}
-        return {
-            "actor": Architecture(sizes.inputs, self.settings.hidden, heads, encoder=sizes.encoder)
-        }
+        settings, heads = self.settings, {"policy": sizes.outputs, "value": 1}
+        style: Style = "normalised" if settings.layer_norm else "plain"
+        actor = Architecture(
+            sizes.inputs, settings.hidden, heads, style=style, encoder=sizes.encoder
+        )
+        return {"actor": actor}
 
     def begin_task(self, steps: int, rng: np.random.Generator, keep: Collection[str]) -> None:
         settings = self.settings
