@@ -5,6 +5,8 @@ import numpy as np
 import pytest
 from training import SMALL, advance, cues, files, plan, train
 
+from repertoire import Task
+from repertoire.methods.aids.chance import Chance
 from repertoire.methods.aids.guard import has_regressed
 from repertoire.methods.aids.novelty import Novelty
 from repertoire.methods.aids.payoff import Payoff
@@ -72,6 +74,29 @@ def test_novelty_groups_continuous_observations_by_neighbourhood():
     here, near, far = (novelty.slots(points + shift, adapter) for shift in (0, 1e-3, 3))
     assert np.mean(here == near) > 0.95
     assert not (here == far).any()
+
+
+def test_chance_shows_only_when_one_opening_has_two_outcomes():
+    def opening(first, following, later=9):
+        return one_lane([0, first, following, later], ends=[0])
+
+    chance = Chance()
+    for steps in opening(1, 2), opening(3, 4), opening(1, 2, later=8):
+        assert not chance.shows_in(steps)
+    assert chance.shows_in(opening(1, 5))
+    assert chance.shows_in(opening(1, 2))
+
+
+@pytest.mark.parametrize(
+    ("method", "slippery", "rehearses"),
+    [("audition", True, False), ("audition", False, True), ("amsc-plus", True, True)],
+)
+def test_audition_does_not_rehearse_a_lucky_episode(method, slippery, rehearses):
+    lake = Task("FrozenLake-v1", kwargs={"is_slippery": slippery, "desc": ["SFG", "HHH"]})
+    job = plan([lake], method, {"steps_per_task": 1024, "learner.rollout": 64})
+    advance(job)
+    imitation = [float(row["extra_loss"]) for row in read_csv(job.folder.path / "training.csv")]
+    assert any(imitation) == rehearses
 
 
 def test_the_rehearsed_episode_has_no_loops():

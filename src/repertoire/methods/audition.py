@@ -48,7 +48,7 @@ _IMPROVEMENT = 0.05
 """A validated return has improved if it has risen by this share of its size."""
 _FLOOR = "untrained_return"
 _NO_SIMILARITY = np.full(1, np.nan)
-_AIDS = {"common_seeds": True, "validation_share": 0.1}
+_AIDS = {"common_seeds": True, "validation_share": 0.1, "rehearse_luck": False}
 
 
 class AuditionSettings(Settings):

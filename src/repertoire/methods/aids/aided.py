@@ -7,6 +7,7 @@ import numpy as np
 
 from repertoire.core.seeds import stream
 from repertoire.learners.model import AbstractModel, Models, Replay
+from repertoire.methods.aids.chance import Chance
 from repertoire.methods.aids.guard import Validated, ValidationBudget
 from repertoire.methods.aids.novelty import Novelty
 from repertoire.methods.aids.state import AidSettings, AidState
@@ -106,6 +107,10 @@ class Aided:
         state, weight = self.state, self.settings.rehearsal
         if not weight:
             return None
+        if not self.settings.rehearse_luck:
+            state.chance = state.chance or Chance()
+            if state.chance.shows_in(experience):
+                return None
         state.rehearsal.observe(experience)
         lowest = experience.returns[experience.ended].min(initial=state.payoff.lowest)
         if state.payoff.rate >= _RARE or state.rehearsal.best_return <= lowest:

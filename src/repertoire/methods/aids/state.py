@@ -5,8 +5,9 @@ from dataclasses import dataclass, field
 import numpy as np
 from pydantic import Field
 
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.core.settings import Count, NonNegative, Settings, Share, Whole
+from repertoire.methods.aids.chance import Chance
 from repertoire.methods.aids.guard import Guard, ValidationBudget
 from repertoire.methods.aids.novelty import Novelty
 from repertoire.methods.aids.payoff import Payoff
@@ -22,6 +23,8 @@ class AidSettings(Settings):
     """Rewardless iterations before the policy starts afresh, doubling each time; 0 for never."""
     rehearsal: NonNegative = 1.0
     """On PPO, the weight of imitating the best episode while reward is rare; 0 for none."""
+    rehearse_luck: bool = True
+    """Rehearse even where chance decides what an action does, and the best episode may be luck."""
     guard: bool = True
     """Keep the best validated policy, in place of a later one that has regressed."""
     validation_episodes: Count = Field(3, le=1000)
@@ -41,3 +44,4 @@ class AidState(Record):
     guard: Guard = field(default_factory=Guard)
     validation: ValidationBudget = field(default_factory=ValidationBudget)
     redraws: int = 0
+    chance: Chance | None = field(default=None, metadata=ADDED)
