@@ -136,14 +136,15 @@ def test_only_auto_convolves_unasked():
     assert agent.library.manifest.sizes.encoder.layers == ((16, 8, 4), (32, 4, 2))
 
 
-def test_auto_standardises_a_layer_for_pictures_unless_the_library_is_plain():
+def test_auto_standardises_a_layer_for_discrete_actions_unless_the_library_is_plain():
     def standardises(task, library=None):
-        planner = Planner(repertoire.Curriculum([task]), "auto", library=library)
+        planner = Planner(repertoire.Curriculum([task]), "auto", {"learner.name": "ppo"}, library)
         (job,) = planner.jobs("scratch", 0, Path(), reference=False)
         return job.design.learner_settings.layer_norm
 
     assert standardises(spot())
-    assert not standardises(Task("FrozenLake-v1"))
+    assert standardises(Task("FrozenLake-v1"))
+    assert not standardises(Task("Pendulum-v1"))
     advance(plain := plan([spot()], "amsc", EYES))
     assert not standardises(spot("next"), plain.folder.library)
 

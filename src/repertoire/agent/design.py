@@ -11,7 +11,7 @@ from repertoire.core.errors import InputError, unknown
 from repertoire.core.settings import Settings, merge, validate
 from repertoire.learners.base import Learner, Schedule, learner_class
 from repertoire.learners.fast_sac.settings import FastSACSettings
-from repertoire.learners.presets import PRESETS, preset_settings, suits_layer_norm, suits_off_policy
+from repertoire.learners.presets import PRESETS, preset_settings, suits_off_policy
 from repertoire.learners.settings import LearnerSettings, PPOSettings
 from repertoire.library.fitting import Spaces
 from repertoire.library.library import Library
@@ -147,7 +147,8 @@ class Designer:
         is_free = (self._preset, name) == ("auto", "ppo") and not (inherited or self._from_paper)
         layers = (
             preset_settings(self._preset, name, on_benchmark=self._from_paper),
-            {"layer_norm": True} if is_free and suits_layer_norm(self._spaces()) else {},
+            # With continuous actions it did harm.
+            {"layer_norm": True} if is_free and self._spaces().actions.discrete else {},
             benchmark if benchmark.get("name", "ppo") == name else {},
             inherited.network if inherited else {},
             given,

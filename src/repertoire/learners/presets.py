@@ -44,15 +44,6 @@ def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[st
     return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]
 
 
-def suits_layer_norm(spaces: Spaces | Adapter) -> bool:
-    """Whether `auto` standardises PPO's first layer: for games with a picture.
-
-    Few of their pixels may be lit, and a mask cannot scale its weights up. With continuous actions
-    it did harm.
-    """
-    return bool(spaces.picture) and spaces.actions.discrete
-
-
 def suits_off_policy(spaces: Spaces | Adapter) -> bool:
     """Whether `auto` takes `fast-sac`: for physical quantities, and not for grids or pictures."""
     fields = spaces.observations.fields
