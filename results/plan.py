@@ -17,14 +17,16 @@ class Study(NamedTuple):
 
 
 _LATE = {"eval_earlier": "run_end"}
+FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
 
 STUDIES = {
     **{
         f"{name}-auto": Study(name, "auto", _LATE)
-        for name in ("pendulums", "hoppers", "medley", "stream", "ct28", "mg16", "misleading")
+        for name in (*FAMILIES, "medley", "stream", "ct28", "mg16", "misleading", "minatar")
     },
     **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
+    "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
     "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9}),
     "metaworld-six": Study(
         "cw10",
@@ -89,10 +91,10 @@ class Rows(NamedTuple):
 AUDITION = ["audition", "audition-scratch", "finetune"]
 
 RUNS = [
-    Rows("pendulums-auto", AUDITION, THREE),
-    Rows("medley-auto", AUDITION[:2], ONE),
+    *(Rows(f"{name}-auto", AUDITION, THREE) for name in FAMILIES),
+    Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
-    Rows("hoppers-auto", ["audition"], THREE),
+    Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),
     Rows("ct28-auto", ["audition"], THREE),
     Rows("mg16-auto", ["audition"], ONE),
     Rows("metaworld-six", ["audition-scratch"], THREE),

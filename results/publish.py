@@ -116,7 +116,7 @@ def by_study(studies: Sequence[str], *more: str) -> list[list[str]]:
 
 
 def families() -> str:
-    studies = [f"{name}-auto" for name in ("pendulums", "hoppers", "medley", "ct28", "mg16")]
+    studies = [f"{name}-auto" for name in (*plan.FAMILIES, "medley", "ct28", "mg16")]
     titles = "Curriculum", "Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Steps to reference"
     return markdown(titles, by_study(studies, "fwt", "fgt", "final", "steps_to_reference"))
 
