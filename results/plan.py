@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from repertoire.core.catalogue import GROUPS
 
 SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
-TUNING, ONE = range(2), range(86, 87)
+TUNING, ONE, TWO = range(2), range(86, 87), range(86, 88)
 
 
 class Study(NamedTuple):
@@ -94,6 +94,7 @@ RUNS = [
     *(Rows(f"{name}-auto", AUDITION, THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
+    Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),
     Rows("ct28-auto", ["audition"], THREE),
     Rows("mg16-auto", ["audition"], ONE),

@@ -121,6 +121,11 @@ def families() -> str:
     return markdown(titles, by_study(studies, "fwt", "fgt", "final", "steps_to_reference"))
 
 
+def other_benchmarks() -> str:
+    titles = "Curriculum", "Method", "Seeds", "AUC", "FWT", "FGT", "Final"
+    return markdown(titles, by_study(["minatar-auto", "mg10-auto"], "fwt", "fgt", "final"))
+
+
 def continual_world() -> str:
     tasks = summary("cw10-auto")["methods"]["audition"]["per_task"]
     (seed,) = map(str, plan.ONE)
@@ -188,6 +193,7 @@ def tables() -> dict[str, str]:
     return {
         "headline": headline(),
         "families": families(),
+        "other-benchmarks": other_benchmarks(),
         "cw10": continual_world(),
         "metaworld-six": from_scratch(),
         "boundaries": boundaries(),
