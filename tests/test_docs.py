@@ -40,8 +40,9 @@ def small(monkeypatch):
     make = plan.Planner.__init__
 
     def shrunk(self, curriculum, preset="tuned", settings=None, library=None):
-        # The contract suite is small already, and Meta-World is only planned.
-        if "name" in merge(curriculum.defaults or {}, settings or {}).get("learner", {}):
+        # The contract suite is small already, and the longest benchmarks are only planned.
+        learner = merge(curriculum.defaults or {}, settings or {}).get("learner", {})
+        if "name" in learner or curriculum.name in ("minatar", "mg10"):
             return make(self, curriculum, preset, settings, library)
         if "tasks" not in (settings or {}):
             curriculum.tasks = curriculum.tasks[:5]
@@ -77,8 +78,8 @@ def test_the_manuals_code_and_commands_run(page, cli, monkeypatch):
         for line in COMMAND.findall(block.replace("$SLURM_ARRAY_TASK_ID", "86")):
             line = re.sub(r"86-\d+", "86,87", line.replace("\\\n", ""))
             line = re.sub(r"--durations \S+", "--durations 128,256", line)
-            # These need a cluster's storage, or Meta-World's hours.
-            only_planned = ["--dry-run"] * bool(re.search("/shared|cw10", line))
+            # These need a cluster's storage, or hours of training.
+            only_planned = ["--dry-run"] * bool(re.search("/shared|cw10|minatar|mg10", line))
             status, _, err = cli(*shlex.split(line, comments=True), *only_planned)
             assert status == 0, f"{line}\n{err}"
 
