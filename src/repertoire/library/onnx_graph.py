@@ -2,7 +2,7 @@
 
 import operator
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 import onnx
@@ -144,8 +144,8 @@ class Graph:
         axes = self.constant([axis], np.int64)
         return self.node("Unsqueeze", lambda a, _: np.expand_dims(a, axis), x, axes)
 
-    def take(self, x: Value, index: Any, axis: int) -> Value:
-        chosen = self.constant(index, np.int64)
+    def take(self, x: Value, index: Any, axis: int, mode: Literal["clip"] | None = None) -> Value:
+        chosen = self.constant(np.clip(index, 0, x.shape[axis] - 1) if mode else index, np.int64)
         return self.node("Gather", lambda a, i: np.take(a, i, axis), x, chosen, axis=axis)
 
     def concat(self, parts: Sequence[Value], axis: int) -> Value:

@@ -37,7 +37,8 @@ def convolve(values: Any, kernel: Any, bias: Any, layer: Convolution, shapes: li
     # Within a compiled loop on a CPU, XLA's own convolution trains over ten times as slowly.
     padded = xp.concat([values, values[:, : seen[2]] * 0], axis=1)
     pixels = xp.reshape(padded, (-1, seen[0] * seen[1] + 1, seen[2]))
-    patches = xp.take(pixels, _patches(seen, made, side, stride), axis=1)
+    # No number is out of range, and JAX's usual check of that takes a sixth of the time.
+    patches = xp.take(pixels, _patches(seen, made, side, stride), axis=1, mode="clip")
     result = xp.reshape(patches, (-1, kernel.shape[1])) @ kernel.T
     return xp.reshape(result if bias is None else result + bias, (-1, int(np.prod(made))))
 
