@@ -4,7 +4,7 @@
     python benchmarks/images.py SEED [GAME ...]
 
 Run it on an idle Linux core. Our time is the whole run's, and the peer's is its training alone. The
-peer has our network, rollout, epochs and minibatch.
+peer has our network, minibatch and steps in an iteration. It runs four epochs to our two.
 """
 
 import os
@@ -12,21 +12,19 @@ import statistics
 import sys
 import tempfile
 import time
-from pathlib import Path
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 import repertoire
-from repertoire.runs.folder import find_runs
 
 STEPS, EPISODES, EPISODE_STEPS = 500_000, 30, 300
 ENV = "repertoire/MinAtar-v0"
 
 
-def ours(game: str, seed: int, encoder: Any) -> tuple[float, float, dict[str, Any]]:
-    """The final return, the steps a second, and the learner's settings."""
+def ours(game: str, seed: int, encoder: Any) -> tuple[float, float]:
+    """The final return and the steps a second."""
     curriculum = repertoire.Curriculum(
         [repertoire.Task(ENV, name=game, kwargs={"game": game})],
         steps_per_task=STEPS,
@@ -42,11 +40,10 @@ def ours(game: str, seed: int, encoder: Any) -> tuple[float, float, dict[str, An
             curriculum, "scratch", seed, preset="auto", out=out, progress=False
         )
         rate = STEPS / (time.perf_counter() - start)
-        learner = find_runs(Path(out))[0].record().learner
-    return summary["methods"]["scratch"]["final_return"]["mean"], rate, learner
+    return summary["methods"]["scratch"]["final_return"]["mean"], rate
 
 
-def peer(game: str, seed: int, learner: dict[str, Any]) -> tuple[float, float]:
+def peer(game: str, seed: int) -> tuple[float, float]:
     import torch
     from stable_baselines3 import PPO
     from stable_baselines3.common.env_util import make_vec_env
@@ -69,11 +66,11 @@ def peer(game: str, seed: int, learner: dict[str, Any]) -> tuple[float, float]:
     torch.set_flush_denormal(True)
     model = PPO(
         "MlpPolicy",
-        make_vec_env(make, learner["environments"], seed=seed),
-        n_steps=learner["rollout"],
-        batch_size=learner["minibatch"],
-        n_epochs=learner["epochs"],
-        ent_coef=learner["entropy_weight"],
+        make_vec_env(make, 8, seed=seed),
+        n_steps=64,
+        batch_size=128,
+        n_epochs=4,
+        ent_coef=0.01,
         policy_kwargs={"net_arch": [], "features_extractor_class": Encoder},
         seed=seed,
         device="cpu",
@@ -96,9 +93,9 @@ if __name__ == "__main__":
     os.sched_setaffinity(0, {min(os.sched_getaffinity(0))})
     number = int(sys.argv[1])
     for name in sys.argv[2:] or ("breakout", "space_invaders", "freeway"):
-        convolved, our_rate, settings = ours(name, number, [[32, 3, 1]])
-        flat, _, _ = ours(name, number, "flat")
-        theirs, their_rate = peer(name, number, settings)
+        convolved, our_rate = ours(name, number, [[32, 3, 1]])
+        flat, _ = ours(name, number, "flat")
+        theirs, their_rate = peer(name, number)
         print(
             f"{name}, seed {number}: convolutional {convolved:.1f}, flat {flat:.1f}, peer "
             f"{theirs:.1f}; {our_rate:,.0f} steps a second, {our_rate / their_rate:.1f}× theirs",

@@ -149,6 +149,21 @@ def test_auto_standardises_a_layer_for_discrete_actions_unless_the_library_is_pl
     assert not standardises(spot("next"), plain.folder.library)
 
 
+def test_auto_makes_fewer_updates_on_images_unless_told_otherwise():
+    def epochs(task, settings=None, library=None, preset="auto"):
+        planner = Planner(repertoire.Curriculum([task]), preset, settings or {}, library)
+        (job,) = planner.jobs("scratch", 0, Path(), reference=False)
+        return job.design.learner_settings.epochs
+
+    assert epochs(spot()) == 2
+    assert epochs(spot(), {"learner.epochs": 3}) == 3
+    assert epochs(spot(), {"encoder": "flat"}) == 4
+    assert epochs(spot(), {"encoder": "auto"}, preset="tuned") == 4
+    assert epochs(Task("FrozenLake-v1")) == 4
+    advance(first := plan([spot()], "amsc", EYES))
+    assert epochs(spot("next"), library=first.folder.library) == 2
+
+
 def test_a_standardised_layer_stays_with_its_library_and_exports():
     job = plan([spot()], "amsc", EYES | {"learner.layer_norm": True})
     library = advance(job).library

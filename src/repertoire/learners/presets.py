@@ -35,6 +35,16 @@ PPO_PRESETS: dict[str, dict[str, Any]] = {
         "scale_bonus": True,
     },
 }
+AUTO_ON_IMAGES: dict[str, Any] = {
+    # An update is dear beside a step, so there are fewer updates and each goes further.
+    "environments": 16,
+    "rollout": 32,
+    "epochs": 2,
+    "learning_rate": 3e-3,
+    "gae_lambda": 0.9,
+    "advantage_epsilon": 0.01,
+    "entropy_weight": 0.03,
+}
 
 
 def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[str, Any]:
