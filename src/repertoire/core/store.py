@@ -29,6 +29,12 @@ def is_stored(path: Path) -> bool:
     return re.fullmatch(rf"[0-9a-f]{{64}}\.safetensors|{PARTIAL_NAME}", path.name) is not None
 
 
+def _header_in(content: bytes) -> dict[str, Any]:
+    # A safetensors file starts with its header's length, and then that header in JSON.
+    header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
+    return json.loads(header["__metadata__"]["repertoire"])
+
+
 class AbstractStore(abc.ABC):
     """Values under the checksums of their bytes, which a subclass keeps somewhere."""
 
@@ -75,7 +81,7 @@ class AbstractStore(abc.ABC):
             return self._shared[key]
         content = self.read(key)
         try:
-            tree, arrays = self._header(key)["tree"], safetensors.numpy.load(content)
+            tree, arrays = _header_in(content)["tree"], safetensors.numpy.load(content)
             value = decode(tree, arrays, self.get, built_in_only=self._built_in_only, older=older)
         except InputError:
             raise
@@ -85,9 +91,15 @@ class AbstractStore(abc.ABC):
             self._shared[key] = value
         return value
 
-    def take(self, source: "AbstractStore", key: str) -> None:
-        """Copy a file from another store."""
-        self.write(key, source.read(key))
+    def take(self, source: "AbstractStore", keys: Iterable[str]) -> None:
+        """Copy `keys` from another store, with every file that they refer to."""
+        needed = source.reachable(keys)
+        self._copy(source, needed)
+        self._parts |= {key: source._parts[key] for key in needed}
+
+    def _copy(self, source: "AbstractStore", keys: set[str]) -> None:
+        for key in keys:
+            self.write(key, source.read(key))
 
     def reachable(self, keys: Iterable[str], *, verify: bool = False) -> set[str]:
         """`keys` and every file that they refer to."""
@@ -97,8 +109,8 @@ class AbstractStore(abc.ABC):
             if (key := waiting.pop()) not in found:
                 found.add(key)
                 if verify:
-                    self.read(key)
-                if key not in self._parts:
+                    self._parts[key] = _header_in(self.read(key))["parts"]
+                elif key not in self._parts:
                     self._parts[key] = self._header(key)["parts"]
                 waiting += self._parts[key]
         return found
@@ -110,10 +122,7 @@ class AbstractStore(abc.ABC):
         self._keep_only(needed)
 
     def _header(self, key: str) -> dict[str, Any]:
-        # A safetensors file starts with its header's length, and then that header in JSON.
-        content = self.read(key)
-        header = json.loads(content[8 : 8 + int.from_bytes(content[:8], "little")])
-        return json.loads(header["__metadata__"]["repertoire"])
+        return _header_in(self.read(key))
 
 
 class Store(AbstractStore):
@@ -141,15 +150,16 @@ class Store(AbstractStore):
             self.folder.mkdir(parents=True, exist_ok=True)
             write_atomically(self.path(key), content)
 
-    def take(self, source: AbstractStore, key: str) -> None:
-        path = self.path(key)
+    def _copy(self, source: AbstractStore, keys: set[str]) -> None:
+        missing = keys - {path.stem for path in self.folder.glob("*.safetensors")}
         if isinstance(source, Store) and source.folder.resolve() in self.folder.resolve().parents:
             # A run inside a library shares its files, where the file system allows that.
             self.folder.mkdir(parents=True, exist_ok=True)
-            with contextlib.suppress(OSError):
-                path.hardlink_to(source.path(key))
-        if not path.exists():
-            super().take(source, key)
+            for key in list(missing):
+                with contextlib.suppress(OSError):
+                    self.path(key).hardlink_to(source.path(key))
+                    missing.remove(key)
+        super()._copy(source, missing)
 
     def size(self, key: str) -> int:
         return self.path(key).stat().st_size

@@ -244,8 +244,7 @@ class Library:
     def copy_to(self, path: Path | None) -> "Library":
         """An unsaved copy, in a folder or in memory."""
         copy = Library(path, self.manifest.model_copy(deep=True))
-        for key in self._store.reachable(self.manifest.files):
-            copy._store.take(self._store, key)
+        copy._store.take(self._store, self.manifest.files)
         return copy
 
     def check_room_for_copy(self, out: Path) -> None:

@@ -97,7 +97,8 @@ class Manifest(BaseModel):
 
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
-        write_json(folder / NAME, {**self.model_dump(mode="json"), "checksum": self.checksum})
+        content = self.model_dump(mode="json")
+        write_json(folder / NAME, {**content, "checksum": _checksum(content)})
 
     @property
     def checksum(self) -> str:
