@@ -6,9 +6,10 @@ from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, Field, field_serializer
+from pydantic_core import to_json
 
 from repertoire.core.errors import InputError
-from repertoire.core.files import read_versioned_json, write_json
+from repertoire.core.files import read_versioned_json, write_atomically
 from repertoire.core.settings import validate
 from repertoire.core.store import checksum
 from repertoire.tasks.adapter import Sizes
@@ -98,7 +99,9 @@ class Manifest(BaseModel):
     def write(self, folder: Path) -> None:
         folder.mkdir(parents=True, exist_ok=True)
         content = self.model_dump(mode="json")
-        write_json(folder / NAME, {**content, "checksum": _checksum(content)})
+        # The standard library indents slowly, which shows with a thousand tasks.
+        text = to_json({**content, "checksum": _checksum(content)}, indent=2)
+        write_atomically(folder / NAME, text + b"\n")
 
     @property
     def checksum(self) -> str:
