@@ -91,7 +91,7 @@ class Rows(NamedTuple):
 AUDITION = ["audition", "audition-scratch", "finetune"]
 
 RUNS = [
-    *(Rows(f"{name}-auto", AUDITION, THREE) for name in FAMILIES),
+    *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
