@@ -122,22 +122,26 @@ def test_without_the_package_the_message_gives_the_install_command(cli, monkeypa
     assert (status, "pip install '.[metaworld]'" in err, "Traceback" in err) == (2, True, False)
 
 
-@pytest.mark.parametrize("task", ["push-wall", "stick-pull", "shelf-place", "hammer"])
-def test_the_shortcuts_in_meta_world_change_no_observation_reward_or_info(task, monkeypatch):
+@pytest.mark.parametrize(
+    "task", ["push-wall", "stick-pull", "shelf-place", "hammer", "basketball", "push-back"]
+)
+def test_meta_world_gives_the_observations_rewards_and_info_of_the_package(task):
+    from metaworld.env_dict import ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE
     from metaworld.policies import ENV_POLICY_MAP
 
-    from repertoire.tasks import metaworld
-
-    def episode():
-        env, script, steps = metaworld.MetaWorld(task), ENV_POLICY_MAP[f"{task}-v3"](), []
-        observation, _ = env.reset(seed=3)
-        for _ in range(150):
-            action = np.clip(script.get_action(observation.copy()), -1, 1)
-            observation, reward, _, _, info = env.step(action)
-            steps.append((observation.tolist(), reward, info))
-        return steps
-
-    quick = episode()
-    monkeypatch.setattr(metaworld, "_take_shortcuts", lambda simulator: None)
-    assert quick == episode()
-    assert {bool(info["grasp_success"]) for _, _, info in quick} == {False, True}
+    env, script = gym.make("repertoire/MetaWorld-v0", task=task), ENV_POLICY_MAP[f"{task}-v3"]()
+    package = ALL_V3_ENVIRONMENTS_GOAL_OBSERVABLE[f"{task}-v3-goal-observable"](seed=0)
+    package._freeze_rand_vec, package.seeded_rand_vec = False, True
+    grasped = set()
+    for seed, steps in (3, 150), (4, 10):
+        package.seed(seed)
+        observation, _ = package.reset()
+        assert env.reset(seed=seed)[0].tolist() == observation.astype(np.float32).tolist()
+        for _ in range(steps):
+            action = np.clip(script.get_action(observation), -1, 1).astype(np.float32)
+            observation, reward, _, _, info = package.step(action)
+            ours, *outcome = env.step(action)
+            assert ours.tolist() == observation.astype(np.float32).tolist()
+            assert outcome == [reward, False, False, info]
+            grasped.add(bool(info["grasp_success"]))
+    assert grasped == {False, True}

@@ -1,13 +1,12 @@
 """Meta-World's v3 tasks with a visible goal and a new layout at every reset."""
 
-import functools
-import types
 from typing import Any
 
 import gymnasium as gym
 import numpy as np
 
 from repertoire.core.errors import require_extra, unknown
+from repertoire.tasks import metaworld_shortcuts as shortcuts
 
 _SUFFIX = "-v3-goal-observable"
 
@@ -31,7 +30,7 @@ class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
         # As shipped, every episode has the same layout, drawn from NumPy's global generator.
         self._simulator._freeze_rand_vec = False
         self._simulator.seeded_rand_vec = True
-        _take_shortcuts(self._simulator)
+        shortcuts.take_shortcuts(self._simulator)
         self._episode_length = episode_length
         self.render_mode = render_mode
         # The package's own bounds exclude the goal's position.
@@ -45,8 +44,7 @@ class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
         if seed is not None:
             # The package's `reset` ignores its seed.
             self._simulator.seed(seed)
-        observation, _ = self._simulator.reset()
-        return observation.astype(np.float32), {}
+        return shortcuts.reset(self._simulator).astype(np.float32), {}
 
     def step(self, action: np.ndarray) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
         observation, reward, _, _, info = self._simulator.step(action)
@@ -61,24 +59,3 @@ class MetaWorld(gym.Env[np.ndarray, np.ndarray]):
             self._simulator.close()
             # It refers to itself, so its 36 MB would wait for a full garbage collection.
             held.clear()
-
-
-def _take_shortcuts(simulator: Any) -> None:
-    """Replace two helpers that take up to half of a step, by ones that give the same bits."""
-    from scipy.spatial.transform import Rotation
-
-    # MuJoCo's matrices are rotations, and SciPy takes longer to check that than to convert them.
-    trusting = functools.partial(Rotation.from_matrix, assume_valid=True)
-    method = type(simulator)._get_quat_objects
-    names = method.__globals__ | {"Rotation": types.SimpleNamespace(from_matrix=trusting)}
-    simulator._get_quat_objects = types.FunctionType(method.__code__, names).__get__(simulator)
-    simulator.touching_object = functools.partial(_is_gripped, simulator.data)
-
-
-def _is_gripped(data: Any, geom: int) -> bool:
-    """Whether both of the gripper's pads press on `geom`."""
-    pairs = data.contact.geom
-    touching = (pairs == geom).any(axis=1)
-    pads = (data.geom(name).id for name in ("leftpad_geom", "rightpad_geom"))
-    contacts = (touching & (pairs == pad).any(axis=1) for pad in pads)
-    return all(sum(data.efc_force[data.contact.efc_address[each]]) > 0 for each in contacts)
