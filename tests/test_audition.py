@@ -8,6 +8,7 @@ import pytest
 from training import SMALL_FAST, advance, cues, files, plan, train
 
 import repertoire
+from repertoire import Task
 from repertoire.similarity.base import Transitions
 from repertoire.similarity.dynamics import Dynamics, misfits
 
@@ -120,3 +121,16 @@ def test_without_a_score_trials_end_at_a_candidate_that_does_as_well_as_at_home(
     library = train(tasks, "audition", LEARNS).library
     assert library.entry("t2").score is None
     assert decisions(library, "t2")[:2] == [("tried", "t0"), ("started from", "t0")]
+
+
+def test_the_reference_takes_nothing_but_the_scaling_from_earlier_tasks():
+    def last_returns(names, out):
+        tasks = [Task("Pendulum-v1", name=f"g{g}", kwargs={"g": g}) for g in names]
+        settings = {"observation_scale": 1, "steps_per_task": 256}
+        job = train(tasks, "audition-scratch", settings, base=SMALL_FAST, out=out).job
+        rows = job.folder.evaluations()
+        return [row.mean_return for row in rows if row.task == row.training_task == "g10"]
+
+    alone = last_returns([10], "alone")
+    assert len(set(alone)) > 1
+    assert last_returns([4, 10], "second") == alone
