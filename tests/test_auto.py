@@ -13,6 +13,7 @@ import repertoire
 from repertoire import Curriculum, InputError, Task
 from repertoire.contract import check_contract
 from repertoire.learners.fast_sac.learner import telling_steps
+from repertoire.learners.fast_sac.plateau import Plateau
 from repertoire.learners.fast_sac.update import look_ahead
 from repertoire.planning.plan import Planner
 from repertoire.runs.tables import read_csv
@@ -77,16 +78,47 @@ def test_clonex_holds_an_earlier_policy_still_by_cloning():
     assert drift("clonex") < drift("clonex@cloning=0") / 5
 
 
-def test_some_lanes_wander_until_a_reward_says_where_to_go():
-    def repeats(reward):
-        env = {"length": 50, "ending": "truncated", "reward": reward, "continuous": True}
-        loop = train(
-            [Task(Clock, kwargs=env, score=(0, 1))], "scratch", base=SMALL_FAST, out=str(reward)
-        )
-        return np.mean(np.abs(loop.agent.learner.state.buffer.rows()["actions"]) == 1)
+def wandering_share(reward, settings=None):
+    env = {"length": 50, "ending": "truncated", "reward": reward, "continuous": True}
+    task = Task(Clock, kwargs=env, score=(0, 1))
+    loop = train([task], "scratch", settings, base=SMALL_FAST, out=str(reward))
+    return np.mean(np.abs(loop.agent.learner.state.buffer.rows()["actions"]) == 1)
 
-    assert 0.15 < repeats(-1.0) < 0.35
-    assert repeats(1.0) < 0.05
+
+def test_some_lanes_wander_until_a_reward_says_where_to_go():
+    assert 0.15 < wandering_share(-1.0) < 0.35
+    assert wandering_share(1.0) < 0.05
+
+
+def test_with_stall_steps_some_lanes_wander_again_on_a_plateau():
+    assert 0.1 < wandering_share(1.0, {"learner.stall_steps": 64}) < 0.35
+
+
+@pytest.mark.parametrize(
+    ("means", "stalled"),
+    [
+        ([1, 2, 2.1, 1, 2.2, 3], [False, False, True, True, True, False]),
+        ([-10, -8, -7.5, -5], [False, False, True, False]),
+        ([0, 0], [False, True]),
+    ],
+)
+def test_a_policy_has_stalled_while_it_gains_no_tenth_on_its_best(means, stalled):
+    plateau, seen = Plateau(), []
+    for mean in means:
+        plateau.observe(np.full(4, mean - 1.0), 8)
+        plateau.observe(np.full(4, mean + 1.0), 8)
+        seen.append(plateau.stalled)
+    assert seen == stalled
+
+
+def test_a_run_that_has_stalled_resumes_exactly():
+    env = {"length": 50, "ending": "truncated", "continuous": True}
+    task, settings = Task(Clock, kwargs=env, score=(0, 1)), {"learner.stall_steps": 80}
+    whole, broken = (plan([task], "scratch", settings, base=SMALL_FAST, out=out) for out in "ab")
+    advance(whole)
+    assert advance(broken, 6).agent.learner.state.plateau.stalled
+    advance(broken)
+    assert files(whole) == files(broken)
 
 
 def test_exploration_holds_its_noise_for_noise_steps():

@@ -8,11 +8,12 @@ from typing import ClassVar
 import jax
 import numpy as np
 
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.core.ring import Ring
 from repertoire.learners.base import Learner, Traits, Update
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.learners.fast_sac import update
+from repertoire.learners.fast_sac.plateau import Plateau
 from repertoire.learners.fast_sac.settings import FastSACSettings
 from repertoire.learners.model import (
     AbstractModel,
@@ -77,6 +78,12 @@ class FastSACState(Record):
     """How many of the task's own rewards have said where to go."""
     targets: dict[str, Groups] = field(default_factory=dict)
     optimiser: dict[str, States] = field(default_factory=dict)
+    plateau: Plateau | None = field(default=None, metadata=ADDED)
+    """Of the lanes that follow the policy. It is kept only with `stall_steps`."""
+
+    @property
+    def is_lost(self) -> bool:
+        return self.paid < _ENOUGH_PAY or bool(self.plateau and self.plateau.stalled)
 
 
 class FastSAC(Learner):
@@ -142,6 +149,10 @@ class FastSAC(Learner):
         for rollout in rollouts:
             steps = rollout.experience
             self._remember(rollout.behaviour.adapter, steps, trainee.bonus(steps))
+            if self.settings.stall_steps and isinstance(rollout.behaviour, Exploring):
+                own = steps.rewards[:, ~rollout.behaviour.wandering[:, 0]]
+                self.state.plateau = self.state.plateau or Plateau()
+                self.state.plateau.observe(own, self.settings.stall_steps)
         self.state.blocks += 1
         if self._is_starting:
             return Update({})
@@ -178,7 +189,7 @@ class FastSAC(Learner):
             return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
         turns = (spell + np.arange(settings.environments)[:, None]) % 3 == 2
-        wandering = turns & (state.paid < _ENOUGH_PAY)
+        wandering = turns & state.is_lost
         if wandering.any():
             lanes = wandering[:, 0]
             noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)

@@ -33,6 +33,8 @@ class FastSACSettings(LearnerSettings):
     """How many rewards a target sums before it trusts the critic."""
     noise_steps: Count = Field(1, le=100)
     """Exploration holds each draw of its noise for so many steps, within a block."""
+    stall_steps: Whole = Field(0, exclude_if=lambda value: not value)
+    """Some copies wander after so many of the policy's steps have shown no gain; 0 for never."""
     learning_rate: Positive = 1e-3
     weight_decay: NonNegative = 1e-2
     """Only the critic's weights decay."""
