@@ -19,6 +19,12 @@ class Study(NamedTuple):
 _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
+_CW10 = _LATE | {"until": 0.9, "learner.noise_steps": 1}
+CW10_HALVES = {
+    "cw10-first-five": "hammer,push-wall,faucet-close,push-back,stick-pull",
+    "cw10-last-five": "handle-press-side,push,shelf-place,window-close,peg-unplug-side",
+}
+"""The reference learns each task alone, so two cores can share it."""
 
 STUDIES = {
     **{
@@ -27,7 +33,8 @@ STUDIES = {
     },
     **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
-    "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9}),
+    "cw10-auto": Study("cw10", "auto", _CW10),
+    **{name: Study("cw10", "auto", _CW10 | {"tasks": half}) for name, half in CW10_HALVES.items()},
     "metaworld-six": Study(
         "cw10",
         "auto",
@@ -94,6 +101,7 @@ RUNS = [
     *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
+    *(Rows(name, ["audition-scratch"], ONE) for name in CW10_HALVES),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),
     Rows("ct28-auto", ["audition"], THREE),

@@ -5,6 +5,7 @@ python results/publish.py
 
 import functools
 import json
+import math
 import re
 import statistics
 from collections.abc import Iterable, Sequence
@@ -12,6 +13,7 @@ from pathlib import Path
 
 import plan
 
+from repertoire.analysis import metrics
 from repertoire.analysis.results import Results, load
 from repertoire.analysis.schema import Summary
 from repertoire.analysis.summary import summarise
@@ -127,18 +129,42 @@ def other_benchmarks() -> str:
 
 
 def continual_world() -> str:
-    tasks = summary("cw10-auto")["methods"]["audition"]["per_task"]
-    (seed,) = map(str, plan.ONE)
-    rows = (
-        [
-            name,
-            *(number(task[key][seed], 2) for key in ("best_prior", "auc", "final")),
-            *(f"{task[key][seed]:,.0f}" for key in ("steps", "seconds")),
-        ]
-        for name, task in tasks.items()
+    """Each pair of figures is `audition`'s and then its reference's."""
+    (seed,) = plan.ONE
+    sides = {"cw10-auto": "audition"}, dict.fromkeys(plan.CW10_HALVES, "audition-scratch")
+    tasks = [
+        [task for study, label in side.items() for task in results(study).runs[label, seed].tasks]
+        for side in sides
+    ]
+    facts = [
+        {
+            name: {key: values.get(str(seed)) for key, values in task.items()}
+            for study, label in side.items()
+            for name, task in summary(study)["methods"][label]["per_task"].items()
+        }
+        for side in sides
+    ]
+    rows = []
+    for task, reference in zip(*tasks, strict=True):
+        pair = [side[task.name] for side in facts]
+        gain = metrics.task_transfer(task.curve, reference.curve)
+        rows.append(
+            [
+                task.name,
+                number(pair[0]["best_prior"], 2),
+                *(" / ".join(number(each[key], 2) for each in pair) for key in ("auc", "final")),
+                number(None if math.isnan(gain) else gain, 2),
+                " / ".join(f"{each['steps']:,.0f}" for each in pair),
+            ]
+        )
+    means = (
+        " / ".join(number(metrics.mean(each[key] for each in side.values())) for side in facts)
+        for key in ("auc", "final")
     )
-    whole = ["All", "", *(cell("cw10-auto", "audition", key) for key in ("auc", "final")), "", ""]
-    return markdown(["Task", "Best prior", "AUC", "Final", "Steps", "Seconds"], [*rows, whole])
+    fwt, _ = metrics.forward_transfer(*([task.curve for task in side] for side in tasks))
+    steps = " / ".join(f"{sum(each['steps'] for each in side.values()):,.0f}" for side in facts)
+    whole = ["All", "", *means, number(fwt), steps]
+    return markdown(["Task", "Best prior", "AUC", "Final", "FWT", "Steps"], [*rows, whole])
 
 
 def from_scratch() -> str:
