@@ -20,6 +20,7 @@ _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
 _CW10 = _LATE | {"until": 0.9, "learner.noise_steps": 1}
+_PUSH_BACK = _LATE | {"until": 0.9, "tasks": "push-back"}
 CW10_HALVES = {
     "cw10-first-five": "hammer,push-wall,faucet-close,push-back,stick-pull",
     "cw10-last-five": "handle-press-side,push,shelf-place,window-close,peg-unplug-side",
@@ -35,6 +36,8 @@ STUDIES = {
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
     "cw10-auto": Study("cw10", "auto", _CW10),
     **{name: Study("cw10", "auto", _CW10 | {"tasks": half}) for name, half in CW10_HALVES.items()},
+    "push-back": Study("cw10", "auto", _PUSH_BACK | {"steps_per_task": 300_000}),
+    "push-back-stall": Study("cw10", "auto", _PUSH_BACK | {"learner.stall_steps": 10_000}),
     "metaworld-six": Study(
         "cw10",
         "auto",
@@ -102,6 +105,7 @@ RUNS = [
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
     *(Rows(name, ["audition-scratch"], ONE) for name in CW10_HALVES),
+    *(Rows(name, ["audition-scratch"], ONE) for name in ("push-back", "push-back-stall")),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),
     Rows("ct28-auto", ["audition"], THREE),
