@@ -6,8 +6,9 @@ from dataclasses import dataclass, field
 from typing import Self
 
 from rich.console import Console
-from rich.progress import BarColumn, Progress, TaskID, TextColumn, TimeRemainingColumn
+from rich.progress import BarColumn, Progress, Task, TaskID, TextColumn, TimeRemainingColumn
 from rich.table import Column
+from rich.text import Text
 
 from repertoire.events import EvaluationEvent, Event, NoticeEvent, RetrievalEvent, TaskEndEvent
 from repertoire.launch.endings import Ended, Message
@@ -34,6 +35,11 @@ class _Status:
             self.evaluation = event
 
 
+class _TimeLeft(TimeRemainingColumn):
+    def render(self, task: Task) -> Text:
+        return super().render(task) if task.fields["predictable"] else Text()
+
+
 class Display:
     def __init__(self, jobs: Sequence[Job], quiet: bool) -> None:
         self._console = Console(
@@ -42,7 +48,7 @@ class Display:
         self._bars = Progress(
             TextColumn("{task.description}", markup=False),
             BarColumn(bar_width=12),
-            TimeRemainingColumn(compact=True),
+            _TimeLeft(compact=True),
             TextColumn(
                 "{task.fields[text]}", markup=False, table_column=Column(no_wrap=True, ratio=1)
             ),
@@ -90,8 +96,12 @@ class Display:
             status = self._statuses[job.name] = _Status(event.task, number)
         status.hear(event)
         now, text = time.monotonic(), _describe(job, status)
+        # `until` skips the rest of a budget at a step that nobody knows beforehand.
+        predictable = job.record.protocol.until is None
         if job.name not in self._rows:
-            row = self._bars.add_task(job.name, total=job.steps, completed=status.step, text=text)
+            row = self._bars.add_task(
+                job.name, total=job.steps, completed=status.step, text=text, predictable=predictable
+            )
             self._rows[job.name], self._printed[job.name] = row, now
         self._bars.update(self._rows[job.name], completed=status.step, text=text)
         due = (
@@ -101,8 +111,9 @@ class Display:
         if self._bars.disable and due:
             self._printed[job.name] = now
             seconds = next(t for t in self._bars.tasks if t.description == job.name).time_remaining
-            left = f"  {seconds // 60:.0f}:{seconds % 60:02.0f} left" if seconds else ""
-            self._console.print(f"{job.name}: {text}{left}", soft_wrap=True)
+            if seconds and predictable:
+                text += f"  {seconds // 60:.0f}:{seconds % 60:02.0f} left"
+            self._console.print(f"{job.name}: {text}", soft_wrap=True)
 
 
 def _describe(job: Job, status: _Status) -> str:
