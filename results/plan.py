@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 from repertoire.core.catalogue import GROUPS
 
 SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
-TUNING, ONE, TWO = range(2), range(86, 87), range(86, 88)
+TUNING, ONE, SECOND, TWO = range(2), range(86, 87), range(87, 88), range(86, 88)
 
 
 class Study(NamedTuple):
@@ -20,6 +20,7 @@ _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
 _CW10 = _LATE | {"until": 0.9, "learner.noise_steps": 1}
+_STALL = {"learner.stall_steps": 10_000}
 _PUSH_BACK = _LATE | {"until": 0.9, "tasks": "push-back"}
 CW10_HALVES = {
     "cw10-first-five": "hammer,push-wall,faucet-close,push-back,stick-pull",
@@ -36,8 +37,9 @@ STUDIES = {
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
     "cw10-auto": Study("cw10", "auto", _CW10),
     **{name: Study("cw10", "auto", _CW10 | {"tasks": half}) for name, half in CW10_HALVES.items()},
+    "cw10-stall": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
     "push-back": Study("cw10", "auto", _PUSH_BACK | {"steps_per_task": 300_000}),
-    "push-back-stall": Study("cw10", "auto", _PUSH_BACK | {"learner.stall_steps": 10_000}),
+    "push-back-stall": Study("cw10", "auto", _PUSH_BACK | _STALL),
     "metaworld-six": Study(
         "cw10",
         "auto",
@@ -99,12 +101,14 @@ class Rows(NamedTuple):
 
 
 AUDITION = ["audition", "audition-scratch", "finetune"]
+ON_CW10 = ["audition", "audition-scratch"]
 
 RUNS = [
     *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
     *(Rows(name, ["audition-scratch"], ONE) for name in CW10_HALVES),
+    Rows("cw10-stall", ON_CW10, SECOND),
     *(Rows(name, ["audition-scratch"], ONE) for name in ("push-back", "push-back-stall")),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),

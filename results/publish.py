@@ -128,10 +128,9 @@ def other_benchmarks() -> str:
     return markdown(titles, by_study(["minatar-auto", "mg10-auto"], "fwt", "fgt", "final"))
 
 
-def continual_world() -> str:
-    """Each pair of figures is `audition`'s and then its reference's."""
-    (seed,) = plan.ONE
-    sides = {"cw10-auto": "audition"}, dict.fromkeys(plan.CW10_HALVES, "audition-scratch")
+def continual_world(seeds: range, *sides: dict[str, str]) -> str:
+    """A side names its method in each study. FWT is the first side's, against the second."""
+    (seed,) = seeds
     tasks = [
         [task for study, label in side.items() for task in results(study).runs[label, seed].tasks]
         for side in sides
@@ -145,23 +144,23 @@ def continual_world() -> str:
         for side in sides
     ]
     rows = []
-    for task, reference in zip(*tasks, strict=True):
-        pair = [side[task.name] for side in facts]
+    for task, reference in zip(*tasks[:2], strict=True):
+        row = [side[task.name] for side in facts]
         gain = metrics.task_transfer(task.curve, reference.curve)
         rows.append(
             [
                 task.name,
-                number(pair[0]["best_prior"], 2),
-                *(" / ".join(number(each[key], 2) for each in pair) for key in ("auc", "final")),
+                number(row[0]["best_prior"], 2),
+                *(" / ".join(number(each[key], 2) for each in row) for key in ("auc", "final")),
                 number(None if math.isnan(gain) else gain, 2),
-                " / ".join(f"{each['steps']:,.0f}" for each in pair),
+                " / ".join(f"{each['steps']:,.0f}" for each in row),
             ]
         )
     means = (
         " / ".join(number(metrics.mean(each[key] for each in side.values())) for side in facts)
         for key in ("auc", "final")
     )
-    fwt, _ = metrics.forward_transfer(*([task.curve for task in side] for side in tasks))
+    fwt, _ = metrics.forward_transfer(*([task.curve for task in side] for side in tasks[:2]))
     steps = " / ".join(f"{sum(each['steps'] for each in side.values()):,.0f}" for side in facts)
     whole = ["All", "", *means, number(fwt), steps]
     return markdown(["Task", "Best prior", "AUC", "Final", "FWT", "Steps"], [*rows, whole])
@@ -216,11 +215,13 @@ def headline() -> str:
 def tables() -> dict[str, str]:
     baselines = plan.BASELINES + plan.OTHERS + plan.ONE_REPLAY
     variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
+    halves = dict.fromkeys(plan.CW10_HALVES, "audition-scratch")
     return {
         "headline": headline(),
         "families": families(),
         "other-benchmarks": other_benchmarks(),
-        "cw10": continual_world(),
+        "cw10": continual_world(plan.ONE, {"cw10-auto": "audition"}, halves),
+        "cw10-stall": continual_world(plan.SECOND, *({"cw10-stall": m} for m in plan.ON_CW10)),
         "metaworld-six": from_scratch(),
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
