@@ -101,14 +101,14 @@ class Rows(NamedTuple):
 
 
 AUDITION = ["audition", "audition-scratch", "finetune"]
-ON_CW10 = ["audition", "audition-scratch"]
+CW10_BASELINES = ["amsc"]
 
 RUNS = [
     *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", ["audition"], ONE),
     *(Rows(name, ["audition-scratch"], ONE) for name in CW10_HALVES),
-    Rows("cw10-stall", ON_CW10, SECOND),
+    Rows("cw10-stall", [*AUDITION[:2], *CW10_BASELINES], SECOND),
     *(Rows(name, ["audition-scratch"], ONE) for name in ("push-back", "push-back-stall")),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),

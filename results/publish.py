@@ -128,9 +128,10 @@ def other_benchmarks() -> str:
     return markdown(titles, by_study(["minatar-auto", "mg10-auto"], "fwt", "fgt", "final"))
 
 
-def continual_world(seeds: range, *sides: dict[str, str]) -> str:
-    """A side names its method in each study. FWT is the first side's, against the second."""
+def continual_world(seeds: range, study: str, *references: str) -> str:
+    """Each pair of figures is `audition`'s and then its reference's, from the studies named."""
     (seed,) = seeds
+    sides = {study: "audition"}, dict.fromkeys(references, "audition-scratch")
     tasks = [
         [task for study, label in side.items() for task in results(study).runs[label, seed].tasks]
         for side in sides
@@ -144,23 +145,23 @@ def continual_world(seeds: range, *sides: dict[str, str]) -> str:
         for side in sides
     ]
     rows = []
-    for task, reference in zip(*tasks[:2], strict=True):
-        row = [side[task.name] for side in facts]
+    for task, reference in zip(*tasks, strict=True):
+        pair = [side[task.name] for side in facts]
         gain = metrics.task_transfer(task.curve, reference.curve)
         rows.append(
             [
                 task.name,
-                number(row[0]["best_prior"], 2),
-                *(" / ".join(number(each[key], 2) for each in row) for key in ("auc", "final")),
+                number(pair[0]["best_prior"], 2),
+                *(" / ".join(number(each[key], 2) for each in pair) for key in ("auc", "final")),
                 number(None if math.isnan(gain) else gain, 2),
-                " / ".join(f"{each['steps']:,.0f}" for each in row),
+                " / ".join(f"{each['steps']:,.0f}" for each in pair),
             ]
         )
     means = (
         " / ".join(number(metrics.mean(each[key] for each in side.values())) for side in facts)
         for key in ("auc", "final")
     )
-    fwt, _ = metrics.forward_transfer(*([task.curve for task in side] for side in tasks[:2]))
+    fwt, _ = metrics.forward_transfer(*([task.curve for task in side] for side in tasks))
     steps = " / ".join(f"{sum(each['steps'] for each in side.values()):,.0f}" for side in facts)
     whole = ["All", "", *means, number(fwt), steps]
     return markdown(["Task", "Best prior", "AUC", "Final", "FWT", "Steps"], [*rows, whole])
@@ -215,13 +216,13 @@ def headline() -> str:
 def tables() -> dict[str, str]:
     baselines = plan.BASELINES + plan.OTHERS + plan.ONE_REPLAY
     variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
-    halves = dict.fromkeys(plan.CW10_HALVES, "audition-scratch")
     return {
         "headline": headline(),
         "families": families(),
         "other-benchmarks": other_benchmarks(),
-        "cw10": continual_world(plan.ONE, {"cw10-auto": "audition"}, halves),
-        "cw10-stall": continual_world(plan.SECOND, *({"cw10-stall": m} for m in plan.ON_CW10)),
+        "cw10": continual_world(plan.ONE, "cw10-auto", *plan.CW10_HALVES),
+        "cw10-stall": continual_world(plan.SECOND, "cw10-stall", "cw10-stall"),
+        "cw10-baselines": by_task("cw10-stall", plan.CW10_BASELINES),
         "metaworld-six": from_scratch(),
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
