@@ -101,7 +101,7 @@ class Rows(NamedTuple):
 
 
 AUDITION = ["audition", "audition-scratch", "finetune"]
-CW10_BASELINES = ["amsc"]
+CW10_BASELINES = ["amsc", "clonex"]
 
 RUNS = [
     *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
