@@ -134,3 +134,12 @@ def test_the_reference_takes_nothing_but_the_scaling_from_earlier_tasks():
     alone = last_returns([10], "alone")
     assert len(set(alone)) > 1
     assert last_returns([4, 10], "second") == alone
+
+
+def test_the_last_validation_is_paid_for_when_its_episodes_outlast_those_of_training():
+    settings = {"training_episode_steps": 8, "steps_per_task": 3072}
+    loop = train([Task("Pendulum-v1", name="swing")], "audition", settings, base=SMALL_FAST)
+    trail = loop.library.entry("swing").notes["trail"]
+    last = max(each["step"] for each in trail if each["decision"] in ("kept", "refused"))
+    # Three whole episodes, and at most two iterations more.
+    assert 3 * 200 <= 3072 - last <= 3 * 200 + 2 * 64

@@ -206,7 +206,7 @@ class Audition(Reuse):
         self, source: str | None, policy: AbstractStored, iteration: Iteration, aids: AidState
     ) -> Episodes | None:
         if played := (iteration.trial or iteration.validate)(policy, aids.validation.episodes):
-            aids.validation.spent += int(played.lengths.sum())
+            aids.validation.charge(played)
             outcome = {"mean_return": float(played.returns.mean()), "score": self._score(played)}
             aids.guard.note(iteration.step, "tried", source=source, **outcome)
         return played

@@ -139,7 +139,7 @@ class Aided:
             return
         # The last validation comes while the budget can still pay for it.
         margin = 2 * method.setup.learner.iteration_steps
-        closing = steps - iteration.step < episodes * budget.longest + margin
+        closing = steps - iteration.step < budget.cost + margin
         affordable = budget.spent <= settings.validation_share * iteration.step
         # Often at first, when the policy changes fastest.
         due = state.payoff.since > 1.1 * budget.latest
@@ -148,7 +148,7 @@ class Aided:
         policy = method.policy()
         trial = iteration.trial if settings.common_seeds else None
         if played := (trial or iteration.validate)(policy, episodes):
-            budget.spent += int(played.lengths.sum())
+            budget.charge(played)
             budget.latest, budget.closed = state.payoff.since, closing
             budget.step = iteration.step
             score = method.task.scoring(played.returns, played.successes)

@@ -6,9 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.learners.model import Models
 from repertoire.networks.mlp import AbstractStored
+from repertoire.tasks.episodes import Episodes
 
 _MARGIN = 2
 """A fall of more than so many standard errors is a regression."""
@@ -45,6 +46,17 @@ class ValidationBudget(Record):
     """The steps in the longest training episode."""
     lengths: np.ndarray = field(default_factory=lambda: np.zeros(1, int))
     """The steps so far in each lane's episode."""
+    longest_played: int = field(default=0, metadata=ADDED)
+    """The steps in the longest episode of validation, which may outlast those of training."""
+
+    @property
+    def cost(self) -> int:
+        """The steps to set aside for one validation."""
+        return self.episodes * max(self.longest, self.longest_played)
+
+    def charge(self, played: Episodes) -> None:
+        self.spent += int(played.lengths.sum())
+        self.longest_played = max(self.longest_played, int(played.lengths.max()))
 
     def measure_episodes(self, ended: np.ndarray) -> None:
         for row in ended:
