@@ -121,6 +121,38 @@ def test_a_run_that_has_stalled_resumes_exactly():
     assert files(whole) == files(broken)
 
 
+def test_auto_quickens_the_target_critic_except_on_the_papers_benchmarks():
+    own, benchmark = Curriculum([Task("Pendulum-v1")]), Curriculum(["A-D2"], extends="ct8")
+    label = "scratch@learner.name=fast-sac"
+    assert learners(own, label)[label].endless_smoothing == 0.08
+    assert learners(own, label, "tuned")[label].endless_smoothing == 0
+    assert learners(benchmark, label)[label].endless_smoothing == 0
+
+
+@pytest.mark.parametrize(("ending", "share"), [("truncated", 0.5), ("terminated", 0.02)])
+def test_endless_smoothing_applies_until_an_episode_terminates(ending, share):
+    task = Task(Clock, kwargs={"length": 10, "ending": ending, "continuous": True}, score=(0, 1))
+
+    def losses(**learner):
+        out = "-".join(learner)
+        job = train([task], "scratch", {"learner": learner}, base=SMALL_FAST, out=out).job
+        return files(job)["training.csv"]
+
+    assert losses(endless_smoothing=0.5) == losses(target_smoothing=share)
+
+
+def test_a_run_that_has_slowed_its_target_resumes_exactly():
+    # Each lane terminates in the third iteration, and not again before the fifth.
+    task = Task(Clock, kwargs={"length": 40, "continuous": True}, score=(0, 1))
+    settings = {"learner.endless_smoothing": 0.5}
+    whole, broken = (plan([task], "scratch", settings, base=SMALL_FAST, out=out) for out in "ab")
+    advance(whole)
+    assert not advance(broken, 2).agent.learner.state.has_terminated
+    assert advance(broken, 1).agent.learner.state.has_terminated
+    advance(broken)
+    assert files(whole) == files(broken)
+
+
 def test_exploration_holds_its_noise_for_noise_steps():
     settings = {"learner.noise_steps": 3}
     loop = advance(plan([Task("Pendulum-v1")], "scratch", settings, base=SMALL_FAST), 3)

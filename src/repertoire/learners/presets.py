@@ -35,6 +35,7 @@ PPO_PRESETS: dict[str, dict[str, Any]] = {
         "scale_bonus": True,
     },
 }
+AUTO_FAST_SAC: dict[str, Any] = {"endless_smoothing": 0.08}
 AUTO_ON_IMAGES: dict[str, Any] = {
     # An update is dear beside a step, so there are fewer updates and each goes further.
     "environments": 16,
@@ -49,6 +50,8 @@ AUTO_ON_IMAGES: dict[str, Any] = {
 
 def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[str, Any]:
     """`tuned` was chosen on the paper's PPO benchmarks, and is for those. `auto` keeps it there."""
+    if (preset, learner) == ("auto", "fast-sac"):
+        return {} if on_benchmark else AUTO_FAST_SAC
     if learner != "ppo" or (preset == "tuned" and not on_benchmark):
         return {}
     return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]

@@ -80,6 +80,8 @@ class FastSACState(Record):
     optimiser: dict[str, States] = field(default_factory=dict)
     plateau: Plateau | None = field(default=None, metadata=ADDED)
     """Of the lanes that follow the policy. It is kept only with `stall_steps`."""
+    has_terminated: bool = field(default=False, metadata=ADDED)
+    """Whether any episode of this task has. It is kept only with `endless_smoothing`."""
 
     @property
     def is_lost(self) -> bool:
@@ -175,6 +177,13 @@ class FastSAC(Learner):
     def _is_starting(self) -> bool:
         return self.state.blocks * self.settings.block_steps < self.settings.random_steps
 
+    @property
+    def _smoothing(self) -> update.Smoothing:
+        """A quick target speeds learning, but made it unsteady where a fall ends the episode."""
+        endless = 0 if self.state.has_terminated else self.settings.endless_smoothing
+        share = endless or self.settings.target_smoothing
+        return update.Smoothing(np.float32(share), np.float32(1 - share))
+
     def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         settings, state = self.settings, self.state
         shape = steps, settings.environments, *adapter.allowed.shape
@@ -200,6 +209,8 @@ class FastSAC(Learner):
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
+        if settings.endless_smoothing and steps.terminated.any():
+            state.has_terminated = True
         if state.paid < _ENOUGH_PAY:
             state.paid += telling_steps(steps)
         ahead = update.look_ahead(
@@ -229,7 +240,8 @@ class FastSAC(Learner):
         critics = CRITICS[: settings.critics]
         targets = {role: state.targets.get(role, parameters[role]) for role in critics}
         learned = Learned(parameters, targets, state.optimiser)
-        learned, terms = update.train(settings, models, learned, self._batches(models["actor"]))
+        batches = self._batches(models["actor"])
+        learned, terms = update.train(settings, models, learned, batches, self._smoothing)
         state.targets, state.optimiser = learned.targets, learned.states
         state.log_temperature = learned.parameters["temperature"]["log"]
         trainee.models = {

@@ -40,6 +40,8 @@ class FastSACSettings(LearnerSettings):
     """Only the critic's weights decay."""
     target_smoothing: Share = 0.02
     """The target critic moves this share of the way to the critic at each update of the actor."""
+    endless_smoothing: Share = Field(0, exclude_if=lambda value: not value)
+    """Takes the place of `target_smoothing` until an episode has terminated; 0 for never."""
     reward_size: Positive = 0.2
     """Rewards are scaled to this root mean square."""
     initial_temperature: Positive = 0.01

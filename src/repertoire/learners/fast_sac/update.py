@@ -45,6 +45,16 @@ class Batch(NamedTuple):
     """Their weight."""
 
 
+class Smoothing(NamedTuple):
+    """The shares of the critic and of its target in the next target. They are not compiled in."""
+
+    critic: np.float32
+    target: np.float32
+
+    def __call__(self, critic: Array, target: Array) -> Array:
+        return self.critic * critic + self.target * target
+
+
 class Lookahead(NamedTuple):
     """Arrays are (steps, lanes)."""
 
@@ -188,7 +198,7 @@ def _drift(outputs: dict[str, Array], anchors: Anchors) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def train(
-    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch
+    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch, smooth: Smoothing
 ) -> tuple[Learned, Array]:
     def step(learned: Learned, pair: Batch) -> tuple[Learned, Array]:
         actor = models["actor"].with_trainable(learned.parameters["actor"]).network()
@@ -205,7 +215,7 @@ def train(
         gradients = {"actor": gradient, "temperature": {"log": -shortfall}}
         learned = _descend(settings, models, learned, gradients)
         critics = {role: learned.parameters[role] for role in learned.targets}
-        targets = optax.incremental_update(critics, learned.targets, settings.target_smoothing)
+        targets = jax.tree.map(smooth, critics, learned.targets)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
         terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature, value.mean()])
         return learned._replace(targets=targets), terms
