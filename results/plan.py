@@ -5,7 +5,9 @@ from typing import Any, NamedTuple
 from repertoire.core.catalogue import GROUPS
 
 SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
-TUNING, ONE, SECOND, TWO = range(2), range(86, 87), range(87, 88), range(86, 88)
+TUNING, ONE, TWO = range(2), range(86, 87), range(86, 88)
+CW10_SEEDS = range(87, 89)
+"""Seed 86's failure on push-back led to one of the settings, so it is left out."""
 
 
 class Study(NamedTuple):
@@ -19,14 +21,8 @@ class Study(NamedTuple):
 _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
-_CW10 = _LATE | {"until": 0.9, "learner.noise_steps": 1}
 _STALL = {"learner.stall_steps": 10_000}
 _PUSH_BACK = _LATE | {"until": 0.9, "tasks": "push-back"}
-CW10_HALVES = {
-    "cw10-first-five": "hammer,push-wall,faucet-close,push-back,stick-pull",
-    "cw10-last-five": "handle-press-side,push,shelf-place,window-close,peg-unplug-side",
-}
-"""The reference learns each task alone, so two cores can share it."""
 
 STUDIES = {
     **{
@@ -35,9 +31,8 @@ STUDIES = {
     },
     **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
-    "cw10-auto": Study("cw10", "auto", _CW10),
-    **{name: Study("cw10", "auto", _CW10 | {"tasks": half}) for name, half in CW10_HALVES.items()},
-    "cw10-stall": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
+    "cheetahs-short": Study("cheetahs", "auto", _LATE | {"training_episode_steps": 200}),
+    "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
     "push-back": Study("cw10", "auto", _PUSH_BACK | {"steps_per_task": 300_000}),
     "push-back-stall": Study("cw10", "auto", _PUSH_BACK | _STALL),
     "metaworld-six": Study(
@@ -106,9 +101,9 @@ CW10_BASELINES = ["amsc", "clonex"]
 RUNS = [
     *(Rows(f"{name}-auto", [*AUDITION, "clonex"], THREE) for name in FAMILIES),
     Rows("medley-auto", AUDITION[:2], THREE),
-    Rows("cw10-auto", ["audition"], ONE),
-    *(Rows(name, ["audition-scratch"], ONE) for name in CW10_HALVES),
-    Rows("cw10-stall", [*AUDITION[:2], *CW10_BASELINES], SECOND),
+    Rows("cheetahs-short", AUDITION, THREE),
+    Rows("cw10-auto", AUDITION[:2], CW10_SEEDS),
+    Rows("cw10-auto", CW10_BASELINES, CW10_SEEDS[:1]),
     *(Rows(name, ["audition-scratch"], ONE) for name in ("push-back", "push-back-stall")),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),

@@ -117,8 +117,7 @@ def by_study(studies: Sequence[str], *more: str) -> list[list[str]]:
     ]
 
 
-def families() -> str:
-    studies = [f"{name}-auto" for name in (*plan.FAMILIES, "medley", "ct28", "mg16")]
+def families(*studies: str) -> str:
     titles = "Curriculum", "Method", "Seeds", "AUC", "FWT", "FGT", "Final", "Steps to reference"
     return markdown(titles, by_study(studies, "fwt", "fgt", "final", "steps_to_reference"))
 
@@ -128,21 +127,16 @@ def other_benchmarks() -> str:
     return markdown(titles, by_study(["minatar-auto", "mg10-auto"], "fwt", "fgt", "final"))
 
 
-def continual_world(seeds: range, study: str, *references: str) -> str:
-    """Each pair of figures is `audition`'s and then its reference's, from the studies named."""
-    (seed,) = seeds
-    sides = {study: "audition"}, dict.fromkeys(references, "audition-scratch")
-    tasks = [
-        [task for study, label in side.items() for task in results(study).runs[label, seed].tasks]
-        for side in sides
-    ]
+def continual_world(seed: int) -> str:
+    """Each pair of figures is `audition`'s and then its reference's."""
+    labels, methods = plan.AUDITION[:2], summary("cw10-auto")["methods"]
+    tasks = [results("cw10-auto").runs[label, seed].tasks for label in labels]
     facts = [
         {
             name: {key: values.get(str(seed)) for key, values in task.items()}
-            for study, label in side.items()
-            for name, task in summary(study)["methods"][label]["per_task"].items()
+            for name, task in methods[label]["per_task"].items()
         }
-        for side in sides
+        for label in labels
     ]
     rows = []
     for task, reference in zip(*tasks, strict=True):
@@ -218,11 +212,11 @@ def tables() -> dict[str, str]:
     variants = plan.STORAGE + plan.SENSITIVITY + plan.EIGHT_EPOCHS
     return {
         "headline": headline(),
-        "families": families(),
+        "families": families(*(f"{n}-auto" for n in (*plan.FAMILIES, "medley", "ct28", "mg16"))),
+        "cheetahs-short": families("cheetahs-short"),
         "other-benchmarks": other_benchmarks(),
-        "cw10": continual_world(plan.ONE, "cw10-auto", *plan.CW10_HALVES),
-        "cw10-stall": continual_world(plan.SECOND, "cw10-stall", "cw10-stall"),
-        "cw10-baselines": by_task("cw10-stall", plan.CW10_BASELINES),
+        **{f"cw10-{seed}": continual_world(seed) for seed in plan.CW10_SEEDS},
+        "cw10-baselines": by_task("cw10-auto", plan.CW10_BASELINES),
         "metaworld-six": from_scratch(),
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
