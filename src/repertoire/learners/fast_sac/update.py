@@ -51,7 +51,7 @@ class Smoothing(NamedTuple):
     critic: np.float32
     target: np.float32
 
-    def __call__(self, critic: Array, target: Array) -> Array:
+    def blend(self, critic: Array, target: Array) -> Array:
         return self.critic * critic + self.target * target
 
 
@@ -198,7 +198,11 @@ def _drift(outputs: dict[str, Array], anchors: Anchors) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def train(
-    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch, smooth: Smoothing
+    settings: FastSACSettings,
+    models: Models,
+    learned: Learned,
+    batches: Batch,
+    smoothing: Smoothing,
 ) -> tuple[Learned, Array]:
     def step(learned: Learned, pair: Batch) -> tuple[Learned, Array]:
         actor = models["actor"].with_trainable(learned.parameters["actor"]).network()
@@ -215,7 +219,7 @@ def train(
         gradients = {"actor": gradient, "temperature": {"log": -shortfall}}
         learned = _descend(settings, models, learned, gradients)
         critics = {role: learned.parameters[role] for role in learned.targets}
-        targets = jax.tree.map(smooth, critics, learned.targets)
+        targets = jax.tree.map(smoothing.blend, critics, learned.targets)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
         terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature, value.mean()])
         return learned._replace(targets=targets), terms
