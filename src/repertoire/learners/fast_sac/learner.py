@@ -178,11 +178,10 @@ class FastSAC(Learner):
         return self.state.blocks * self.settings.block_steps < self.settings.random_steps
 
     @property
-    def _smoothing(self) -> update.Smoothing:
+    def _smoothing(self) -> float:
         """A quick target speeds learning, but made it unsteady where a fall ends the episode."""
         endless = 0 if self.state.has_terminated else self.settings.endless_smoothing
-        share = endless or self.settings.target_smoothing
-        return update.Smoothing(np.float32(share), np.float32(1 - share))
+        return endless or self.settings.target_smoothing
 
     def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         settings, state = self.settings, self.state

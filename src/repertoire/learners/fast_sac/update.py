@@ -45,16 +45,6 @@ class Batch(NamedTuple):
     """Their weight."""
 
 
-class Smoothing(NamedTuple):
-    """The shares of the critic and of its target in the next target. They are not compiled in."""
-
-    critic: np.float32
-    target: np.float32
-
-    def blend(self, critic: Array, target: Array) -> Array:
-        return self.critic * critic + self.target * target
-
-
 class Lookahead(NamedTuple):
     """Arrays are (steps, lanes)."""
 
@@ -198,11 +188,7 @@ def _drift(outputs: dict[str, Array], anchors: Anchors) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def train(
-    settings: FastSACSettings,
-    models: Models,
-    learned: Learned,
-    batches: Batch,
-    smoothing: Smoothing,
+    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch, smoothing: float
 ) -> tuple[Learned, Array]:
     def step(learned: Learned, pair: Batch) -> tuple[Learned, Array]:
         actor = models["actor"].with_trainable(learned.parameters["actor"]).network()
@@ -219,7 +205,7 @@ def train(
         gradients = {"actor": gradient, "temperature": {"log": -shortfall}}
         learned = _descend(settings, models, learned, gradients)
         critics = {role: learned.parameters[role] for role in learned.targets}
-        targets = jax.tree.map(smoothing.blend, critics, learned.targets)
+        targets = optax.incremental_update(critics, learned.targets, smoothing)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
         terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature, value.mean()])
         return learned._replace(targets=targets), terms
