@@ -121,12 +121,15 @@ def test_a_run_that_has_stalled_resumes_exactly():
     assert files(whole) == files(broken)
 
 
-def test_auto_quickens_the_target_critic_except_on_the_papers_benchmarks():
+@pytest.mark.parametrize(
+    ("setting", "usual", "under_auto"), [("endless_smoothing", 0, 0.08), ("policy_gain", 1, 3)]
+)
+def test_auto_changes_fast_sac_except_on_the_papers_benchmarks(setting, usual, under_auto):
     own, benchmark = Curriculum([Task("Pendulum-v1")]), Curriculum(["A-D2"], extends="ct8")
     label = "scratch@learner.name=fast-sac"
-    assert learners(own, label)[label].endless_smoothing == 0.08
-    assert learners(own, label, "tuned")[label].endless_smoothing == 0
-    assert learners(benchmark, label)[label].endless_smoothing == 0
+    assert getattr(learners(own, label)[label], setting) == under_auto
+    assert getattr(learners(own, label, "tuned")[label], setting) == usual
+    assert getattr(learners(benchmark, label)[label], setting) == usual
 
 
 @pytest.mark.parametrize(("ending", "share"), [("truncated", 0.5), ("terminated", 0.02)])

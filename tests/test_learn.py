@@ -141,6 +141,20 @@ def test_a_wider_task_widens_the_library_and_starts_from_a_narrow_policy(continu
     assert Library.open("library").manifest.sizes.features == 5
 
 
+def test_a_library_keeps_the_policy_gain_that_it_was_made_with():
+    def with_gain(gain):
+        return SETTINGS | {"learner": SMALL_FAST["learner"] | {"policy_gain": gain}}
+
+    learn(cues(1, True), settings=with_gain(5))
+    wider = Task(Wider, name="wider", kwargs={"continuous": True}, score=(0, 1))
+    learn([*cues(1, True), wider], settings=with_gain(2))
+    for task in "t0", "wider":
+        weights = Library.open("library").stored(task).backbone.weights
+        usual = np.sqrt(2 / weights["policy"].shape[1])
+        assert np.abs(weights["log_std"]) == pytest.approx(usual)
+        assert np.abs(weights["policy"]) == pytest.approx(5 * usual)
+
+
 def test_it_continues_a_library_of_the_first_release():
     saved = Path(__file__).with_name("saved") / "format-1/finished/amsc/seed-0/library"
     shutil.copytree(saved, "library")

@@ -13,7 +13,7 @@ from repertoire.tasks.images import Encoder
 
 
 class Backbone(Tree):
-    """Weights of ±√(2/inputs) that never train."""
+    """Weights of ±√(2/inputs), but for any gain on the policy's head, that never train."""
 
     own_file: ClassVar[bool] = True
 
@@ -28,6 +28,8 @@ class Backbone(Tree):
             name: (rng.choice([-1, 1], shape) * np.sqrt(2 / shape[1])).astype(np.float32)
             for name, shape in architecture.shapes.items()
         }
+        if "policy" in weights:
+            weights["policy"] *= architecture.policy_gain
         return cls(weights, architecture.leak, architecture.style, architecture.encoder)
 
     def new_scores(self, rng: np.random.Generator) -> Layers:

@@ -182,6 +182,8 @@ class Architecture:
     initialiser: Literal["orthogonal", "glorot"] = "orthogonal"
     style: Style = "plain"
     encoder: Encoder | None = None
+    policy_gain: float = 1.0
+    """Multiplies a frozen backbone's `policy` head, whose outputs a mask cannot enlarge."""
 
     @property
     def shapes(self) -> dict[str, tuple[int, int]]:

@@ -113,7 +113,10 @@ class FastSAC(Learner):
     def architectures(self, sizes: Sizes) -> dict[str, Architecture]:
         settings, names = self.settings, ["policy"] if sizes.choices else ["policy", "log_std"]
         heads = dict.fromkeys(names, sizes.outputs)
-        actor = Architecture(sizes.inputs, settings.hidden, heads, style="normalised")
+        gain = settings.policy_gain
+        actor = Architecture(
+            sizes.inputs, settings.hidden, heads, style="normalised", policy_gain=gain
+        )
         widths = (settings.critic_width,) * 3
         # It gives a value for every discrete action at once, and reads a continuous one.
         read, given = (0, sizes.outputs) if sizes.choices else (sizes.outputs, 1)

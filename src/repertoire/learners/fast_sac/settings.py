@@ -14,6 +14,8 @@ class FastSACSettings(LearnerSettings):
     name: Literal["fast-sac"] = "fast-sac"
     hidden: tuple[Count, ...] = Field((128, 128), min_length=1, max_length=32)
     """The actor's widths."""
+    policy_gain: Positive = Field(1, exclude_if=lambda value: value == 1)
+    """Multiplies the last frozen weights under a mask, when a library is made."""
     critic_width: Count = Field(128, le=8192)
     critics: Count = Field(1, le=2)
     """With two critics, the lower value is the target."""
