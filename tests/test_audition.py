@@ -3,8 +3,10 @@
 import dataclasses
 
 import gymnasium as gym
+import jax
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 from training import SMALL_FAST, advance, cues, files, plan, train
 
 import repertoire
@@ -95,6 +97,28 @@ def test_the_start_is_an_exact_copy_with_the_critic_once_its_trial_is_paid_for()
     assert np.array_equal(
         method.models["critic1"].stored().weights["value"], critic.weights["value"]
     )
+
+
+def test_inherited_pace_slows_only_the_networks_that_were_copied():
+    def after_first_updates(pace):
+        # With one update of the actor, Adam's step is the learning rate whatever the gradient.
+        learner = {"random_steps": 192, "block_steps": 64, "block_updates": 1}
+        settings = {"learner": learner | {"inherited_pace": pace}}
+        tasks = cues(2, continuous=True)
+        job = plan(tasks, "audition@parent=t0", settings, base=SMALL_FAST, out=str(pace))
+        before = advance(job, 10 + 3).agent.method.models
+        loop = advance(job, 1)
+        moves = {
+            role: jax.tree.map(np.subtract, model.trainable, before[role].trainable)
+            for role, model in loop.agent.method.models.items()
+        }
+        largest = {role: np.abs(ravel_pytree(move)[0]).max() for role, move in moves.items()}
+        return loop.library.entry("t0").policy, largest
+
+    (first, full), (same_first, slowed) = after_first_updates(1), after_first_updates(0.25)
+    assert same_first == first
+    ratios = {role: slowed[role] / full[role] for role in full}
+    assert ratios == pytest.approx({"actor": 0.25, "critic1": 0.25}, rel=0.02)
 
 
 def test_it_leaves_a_prior_that_does_not_improve_and_resumes_exactly():

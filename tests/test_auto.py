@@ -122,7 +122,8 @@ def test_a_run_that_has_stalled_resumes_exactly():
 
 
 @pytest.mark.parametrize(
-    ("setting", "usual", "under_auto"), [("endless_smoothing", 0, 0.08), ("policy_gain", 1, 3)]
+    ("setting", "usual", "under_auto"),
+    [("endless_smoothing", 0, 0.08), ("policy_gain", 1, 3), ("inherited_pace", 1, 0.3)],
 )
 def test_auto_changes_fast_sac_except_on_the_papers_benchmarks(setting, usual, under_auto):
     own, benchmark = Curriculum([Task("Pendulum-v1")]), Curriculum(["A-D2"], extends="ct8")

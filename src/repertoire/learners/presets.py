@@ -35,7 +35,7 @@ PPO_PRESETS: dict[str, dict[str, Any]] = {
         "scale_bonus": True,
     },
 }
-AUTO_FAST_SAC: dict[str, Any] = {"endless_smoothing": 0.08, "policy_gain": 3}
+AUTO_FAST_SAC: dict[str, Any] = {"endless_smoothing": 0.08, "policy_gain": 3, "inherited_pace": 0.3}
 AUTO_ON_IMAGES: dict[str, Any] = {
     # An update is dear beside a step, so there are fewer updates and each goes further.
     "environments": 16,

@@ -154,6 +154,9 @@ class Audition(Reuse):
     def guide(self) -> AbstractModel | None:
         return self.models["actor"] if self.hearing.parent else super().guide()
 
+    def inherits(self) -> bool:
+        return self.hearing.parent is not None
+
     def restart(self) -> None:
         super().restart()
         self.hearing.parent = None

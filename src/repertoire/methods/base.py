@@ -193,6 +193,10 @@ class Method(abc.ABC):
         """A policy to take an off-policy learner's first steps, in place of random actions."""
         return self.models["actor"] if self.task.is_taught else None
 
+    def inherits(self) -> bool:
+        """Whether the models are copies of a trained task's, which `fast-sac` may train gently."""
+        return False
+
     def before_update(self) -> None:
         """Called before the learner trains on each block of steps."""
 

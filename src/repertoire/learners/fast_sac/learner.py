@@ -243,7 +243,10 @@ class FastSAC(Learner):
         targets = {role: state.targets.get(role, parameters[role]) for role in critics}
         learned = Learned(parameters, targets, state.optimiser)
         batches = self._batches(models["actor"])
-        learned, terms = update.train(settings, models, learned, batches, self._smoothing)
+        rates = update.Rates(
+            self._smoothing, settings.inherited_pace if trainee.inherits() else 1.0
+        )
+        learned, terms = update.train(settings, models, learned, batches, rates)
         state.targets, state.optimiser = learned.targets, learned.states
         state.log_temperature = learned.parameters["temperature"]["log"]
         trainee.models = {

@@ -38,6 +38,8 @@ class FastSACSettings(LearnerSettings):
     stall_steps: Whole = Field(0, exclude_if=lambda value: not value)
     """Some copies wander after so many of the policy's steps have shown no gain; 0 for never."""
     learning_rate: Positive = 1e-3
+    inherited_pace: Positive = Field(1.0, exclude_if=lambda value: value == 1)
+    """Multiplies the learning rate while the networks go on from another task's."""
     weight_decay: NonNegative = 1e-2
     """Only the critic's weights decay."""
     target_smoothing: Share = 0.02

@@ -45,6 +45,15 @@ class Batch(NamedTuple):
     """Their weight."""
 
 
+class Rates(NamedTuple):
+    """What may change between blocks without compiling again."""
+
+    smoothing: float
+    """The share of the way that the target critic moves."""
+    pace: float
+    """Multiplies the learning rate of the actor and the critics."""
+
+
 class Lookahead(NamedTuple):
     """Arrays are (steps, lanes)."""
 
@@ -107,11 +116,13 @@ def _target_entropy(settings: FastSACSettings, allowed: Array) -> Array:
     return settings.target_entropy * allowed.sum(axis=-1)
 
 
-def _optimisers(settings: FastSACSettings, role: str, models: Models) -> optimising.Choose:
+def _optimisers(
+    settings: FastSACSettings, role: str, models: Models, pace: float = 1.0
+) -> optimising.Choose:
     if role == "temperature":
         return lambda group: optax.adam(settings.temperature_rate)
     decay = 0.0 if role == "actor" else settings.weight_decay
-    default = optax.adamw(settings.learning_rate, weight_decay=decay)
+    default = optax.adamw(pace * settings.learning_rate, weight_decay=decay)
     return lambda group: models[role].optimiser(group) or default
 
 
@@ -126,12 +137,16 @@ def fresh_states(
 
 
 def _descend(
-    settings: FastSACSettings, models: Models, learned: Learned, gradients: dict[str, Groups]
+    settings: FastSACSettings,
+    models: Models,
+    learned: Learned,
+    gradients: dict[str, Groups],
+    pace: float,
 ) -> Learned:
     """Move the roles that have `gradients`."""
     parameters, states = dict(learned.parameters), dict(learned.states)
     for role, gradient in gradients.items():
-        choose = _optimisers(settings, role, models)
+        choose = _optimisers(settings, role, models, pace)
         updates, states[role] = optimising.descend(choose, parameters[role], gradient, states[role])
         updates = models[role].restrict(updates) if role in models else updates
         parameters[role] = optax.apply_updates(parameters[role], updates)
@@ -188,7 +203,7 @@ def _drift(outputs: dict[str, Array], anchors: Anchors) -> Array:
 
 @functools.partial(jax.jit, static_argnums=0)
 def train(
-    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch, smoothing: float
+    settings: FastSACSettings, models: Models, learned: Learned, batches: Batch, rates: Rates
 ) -> tuple[Learned, Array]:
     def step(learned: Learned, pair: Batch) -> tuple[Learned, Array]:
         actor = models["actor"].with_trainable(learned.parameters["actor"]).network()
@@ -197,15 +212,15 @@ def train(
             critic_loss, gradients = jax.value_and_grad(_critic_loss)(
                 critics, models, learned, actor, batch
             )
-            learned = _descend(settings, models, learned, gradients)
+            learned = _descend(settings, models, learned, gradients, rates.pace)
         (actor_loss, (entropy, value)), gradient = jax.value_and_grad(_actor_loss, has_aux=True)(
             learned.parameters["actor"], models, learned, batch
         )
         shortfall = jnp.mean(_target_entropy(settings, batch.allowed) - entropy)
         gradients = {"actor": gradient, "temperature": {"log": -shortfall}}
-        learned = _descend(settings, models, learned, gradients)
+        learned = _descend(settings, models, learned, gradients, rates.pace)
         critics = {role: learned.parameters[role] for role in learned.targets}
-        targets = optax.incremental_update(critics, learned.targets, smoothing)
+        targets = optax.incremental_update(critics, learned.targets, rates.smoothing)
         temperature = jnp.exp(learned.parameters["temperature"]["log"])
         terms = jnp.array([actor_loss, critic_loss, entropy.mean(), temperature, value.mean()])
         return learned._replace(targets=targets), terms

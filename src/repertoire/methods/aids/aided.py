@@ -55,6 +55,9 @@ class Aided:
     def guide(self) -> AbstractModel | None:
         return self.method.guide()
 
+    def inherits(self) -> bool:
+        return self.method.inherits()
+
     def bonus(self, experience: Experience) -> np.ndarray | None:
         settings, state, own = self.settings, self.state, self.method.bonus(experience)
         if not settings.novelty or state.payoff.rewardless < settings.explore_after:
