@@ -65,6 +65,8 @@ class Design:
         if not (traits.discrete if sizes.choices else traits.continuous):
             needed = "Box" if sizes.choices else "Discrete or MultiDiscrete"
             raise InputError(f"{self.learner.__name__} needs {needed} actions; {subject}.")
+        if sizes.choices and self.learner_settings.hold > 1:
+            raise InputError(f"learner.action_steps is for continuous actions; {subject}.")
 
     def check_unlabelled(self) -> None:
         if self.method.boundaries == "needed":

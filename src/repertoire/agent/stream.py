@@ -7,7 +7,7 @@ import numpy as np
 
 from repertoire.agent.core import AgentCore
 from repertoire.agent.turns import Turns, Validation
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.core.seeds import stream
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.library.policy import Policy
@@ -15,6 +15,7 @@ from repertoire.methods.base import CurrentTask
 from repertoire.tasks.actions import ActionLayout
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Actor, Scoring
+from repertoire.tasks.holding import RELEASED, Hold
 from repertoire.tasks.images import Picture
 from repertoire.tasks.lanes import Experience
 from repertoire.tasks.observations import ObservationLayout
@@ -72,6 +73,8 @@ class StreamState(Record):
     rows: list[list[Any]] = field(default_factory=list)
     """The behaviour's steps so far, each with the fields of an `Experience`."""
     turns: Turns = field(default_factory=Turns)
+    hold: Hold = field(default=RELEASED, metadata=ADDED)
+    """Of the policy that is being validated."""
 
 
 class Stream:
@@ -95,7 +98,9 @@ class Stream:
                 return state.action
             self._begin_training()
         if state.turns.validation:
-            state.action = self._greedy(state.turns.validation).act(features[None])[0]
+            policy = self._greedy(state.turns.validation)
+            hold = state.hold if state.episode.length else RELEASED
+            (state.action,), state.hold = policy.act_after(hold, features[None])
             return state.action
         if state.behaviour is None:
             (state.behaviour,) = self._core.behaviours()
@@ -162,7 +167,8 @@ class Stream:
         seen = np.stack(state.surveyed or [np.zeros(task.observations.size, np.float32)])
         sizes = core.library.manifest.sizes
         scaling = task.scaling or self._scaling(seen)
-        adapter = Adapter(task.observations, task.actions, scaling, sizes, task.index, task.picture)
+        layouts, hold = (task.observations, task.actions), core.design.learner_settings.hold
+        adapter = Adapter(*layouts, scaling, sizes, task.index, task.picture, hold)
         budget = task.steps - state.steps
         current = CurrentTask(
             task.name, task.index, budget, adapter, task.scoring, adapter.inputs(seen[:1])

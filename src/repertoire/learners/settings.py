@@ -36,6 +36,11 @@ class LearnerSettings(Settings):
         """How many copies of a task it acts in at once."""
         return 1
 
+    @property
+    def hold(self) -> int:
+        """For how many steps its policies hold each action."""
+        return 1
+
     def on_one_lane(self) -> Self:
         """The nearest settings for a single environment, such as an `Agent` is fed from."""
         return self

@@ -73,7 +73,7 @@ def _act(
     handover = 1 + episode.seed // 2 % _OPENING_STEPS
     policy = opener if episode.steps < handover else own
     layout, mask = policy.adapter.actions, features[0, policy.adapter.observations.size :]
-    actions = policy.act(features)[:, : layout.entries]
+    actions = policy.choose(features)[:, : layout.entries]
     if not layout.discrete:
         return actions + noise * rng.standard_normal(actions.shape)
     return layout.sample(rng, mask)[None] if rng.random() < noise else actions

@@ -120,7 +120,10 @@ def learn(
             return job, list(planner.notices)
 
         # Every task is tried before any trains, and the library is made wide enough for them all.
-        shelf.make_room(plan(list(runs.values()), None, shelf.path)[0])
+        whole, _ = plan(list(runs.values()), None, shelf.path)
+        if more is not None:
+            shelf.refuse_other_hold(wanted[0].name, whole.design.learner_settings.hold)
+        shelf.make_room(whole)
         results = []
         for name, each in runs.items():
             job, notices = plan([each], shelf.path, shelf.run_folder(name))

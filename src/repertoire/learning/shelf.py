@@ -90,6 +90,15 @@ class Shelf:
                 "`repertoire library remove`."
             )
 
+    def refuse_other_hold(self, name: str, steps: int) -> None:
+        """The stored policy would be tried at another pace, and might lose to a worse one."""
+        assert self.library is not None
+        if (own := self.library.details(name).adapter.action_steps) != steps:
+            raise InputError(
+                f"Task {name!r} was learned with learner.action_steps={own}. Give that setting to "
+                "train it further."
+            )
+
     def make_room(self, job: Job) -> None:
         """Start the library, or widen it, for the tasks of a job that was planned without it."""
         sizes = job.tasks[0].adapter.sizes

@@ -107,6 +107,7 @@ def _metadata(policy: Policy, task: str) -> dict[str, str]:
         "observation_space": json.dumps(fields),
         "action_space": json.dumps({"shape": actions.shape, "dtype": actions.dtype} | bounds),
         "frames": str(layout.frames),
+        "action_steps": str(policy.action_steps),
         "sampled": json.dumps(policy.sampled),
         "version": __version__,
     }

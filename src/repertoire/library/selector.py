@@ -1,18 +1,19 @@
 """Acting with a library's policies without being told which task it is."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, SupportsFloat
 
 import numpy as np
 
 from repertoire.core.errors import InputError
-from repertoire.core.records import Record
+from repertoire.core.records import ADDED, Record
 from repertoire.library.policy import Policy
 from repertoire.recognition.beliefs import Beliefs, Jury
 from repertoire.recognition.evidence import Evidence, Trail
 from repertoire.recognition.forecast import FORECAST
 from repertoire.tasks.handover import checked_step, features_for_acting
+from repertoire.tasks.holding import RELEASED, Hold
 from repertoire.tasks.stepping import Step
 
 if TYPE_CHECKING:
@@ -26,6 +27,7 @@ class Selection(Record):
     tasks: list[str]
     beliefs: Beliefs
     trail: Trail
+    hold: Hold = field(default=RELEASED, metadata=ADDED)
 
     @classmethod
     def among(cls, tasks: list[str]) -> "Selection":
@@ -33,7 +35,7 @@ class Selection(Record):
 
     def widened(self, tasks: list[str]) -> "Selection":
         """Among more tasks, of which the added ones are ruled out for now."""
-        return Selection(tasks, self.beliefs.placed(np.isin(tasks, self.tasks)), self.trail)
+        return replace(self, tasks=tasks, beliefs=self.beliefs.placed(np.isin(tasks, self.tasks)))
 
     @property
     def task(self) -> str | None:
@@ -54,10 +56,12 @@ class Chooser:
         self._policies: dict[str, Policy] = {}
 
     def act(self, features: np.ndarray) -> np.ndarray:
-        if (task := self.state.acting) not in self._policies:
+        state, seen = self.state, features[: self.adapter.observations.size]
+        if (task := state.acting) not in self._policies:
             self._policies[task] = self._library.policy(task, seed=0)
-        action = self._policies[task].act(features[None])[0]
-        self.state.trail.act(features[: self.adapter.observations.size], action)
+        hold = state.hold if state.trail.leads_to(seen) else RELEASED
+        (action,), state.hold = self._policies[task].act_after(hold, features[None])
+        state.trail.act(seen, action)
         return action
 
     def observe(self, step: Step) -> None:

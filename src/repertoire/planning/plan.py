@@ -180,7 +180,8 @@ class Planner:
                 )
                 self.notices[notice] = None
             task = dataclasses.replace(each.task, steps=steps)
-            adapter = dataclasses.replace(each.adapter, sizes=sizes)
+            hold = design.learner_settings.hold
+            adapter = dataclasses.replace(each.adapter, sizes=sizes, action_steps=hold)
             fitted.append(dataclasses.replace(each, task=task, adapter=adapter))
         require_copies(fitted, design.learner_settings.lanes)
         require_memory(fitted, design)

@@ -93,8 +93,12 @@ class Trail(Record):
     """Where the episode is; None between episodes."""
     action: np.ndarray | None = None
 
+    def leads_to(self, features: np.ndarray) -> bool:
+        """Whether `features` continue the episode, and do not start another."""
+        return self.features is not None and np.array_equal(features, self.features)
+
     def act(self, features: np.ndarray, action: np.ndarray) -> None:
-        if self.features is None or not np.array_equal(features, self.features):
+        if not self.leads_to(features):
             self.previous = None
         self.features, self.action = features, action
 

@@ -50,6 +50,7 @@ class _Watched(Policy):
     """Remembers the states that it acts in."""
 
     def start(self, seeds: Sequence[int]) -> None:
+        super().start(seeds)
         self.seen: list[np.ndarray] = []
 
     def act(self, features: np.ndarray, rewards: np.ndarray | None = None) -> np.ndarray:
@@ -104,7 +105,7 @@ def _effects(
     original = _Watched(mask, *acting)
     before = arena.play(task, original, seeds, trial.max_steps).returns.mean()
     states = np.unique(np.concatenate(original.seen), axis=0)
-    actions, effects = original.act(states), []
+    actions, effects = original.choose(states), []
     for case in cases:
         rng = stream(trial.seed, "perturb", name)
         scores, flips = dict(mask.scores), []
@@ -112,7 +113,7 @@ def _effects(
             scores[layer], chosen = perturbed(mask.scores[layer], *case, rng)
             flips.append(((scores[layer] > 0) != (mask.scores[layer] > 0)).flat[chosen])
         policy = Policy(dataclasses.replace(mask, scores=scores), *acting)
-        changed = ~np.isclose(policy.act(states), actions, atol=0.01).all(axis=1)
+        changed = ~np.isclose(policy.choose(states), actions, atol=0.01).all(axis=1)
         after = arena.play(task, policy, seeds, trial.max_steps).returns.mean()
         effects.append([np.concatenate(flips).mean(), changed.mean(), after - before])
     return effects

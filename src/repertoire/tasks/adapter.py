@@ -52,6 +52,8 @@ class Adapter(Record):
     label: int = 0
     picture: Picture | None = field(default=None, metadata=ADDED)
     """The image that the encoder reads, if the networks have one."""
+    action_steps: int = field(default=1, metadata=ADDED)
+    """For how many of the environment's steps the policy holds each action."""
 
     @functools.cached_property
     def suffix(self) -> np.ndarray:

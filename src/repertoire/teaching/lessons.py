@@ -64,7 +64,7 @@ class _Lesson:
 
         def act(features: np.ndarray) -> np.ndarray:
             seen.append(features)
-            return np.clip(pupil.act(features), -1, highest) if pupil else teacher(features)
+            return np.clip(pupil.choose(features), -1, highest) if pupil else teacher(features)
 
         highest = max(self.adapter.sizes.choices, 1)
         state = LanesState(child(self._rng))

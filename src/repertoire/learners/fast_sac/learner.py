@@ -1,6 +1,7 @@
 """`fast-sac`: acting, the replay buffer, and what happens when the task changes."""
 
 import dataclasses
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
@@ -30,6 +31,7 @@ from repertoire.learners.sac.update import CRITICS, Learned
 from repertoire.networks.distributions import bounded_log_std, draw_noise, sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
+from repertoire.tasks.holding import RELEASED, Hold
 from repertoire.tasks.lanes import Experience
 
 _ENOUGH_PAY = 8
@@ -49,8 +51,14 @@ class Exploring(Behaviour):
 
     wandering: np.ndarray
     """(lanes, 1)"""
+    hold: Hold = field(default=RELEASED, metadata=ADDED)
 
     def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
+        steps = self.adapter.action_steps
+        actions, self.hold = self.hold.next(steps, lambda: self._choose(step, inputs, legal))
+        return actions
+
+    def _choose(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         outputs, noise = self.outputs(inputs), self.noise[step]
         if self.adapter.actions.discrete:
             logits = np.where(self.wandering, 0, outputs["policy"])
@@ -153,7 +161,8 @@ class FastSAC(Learner):
     def learn(self, trainee: Trainee, rollouts: Sequence[Rollout]) -> Update:
         for rollout in rollouts:
             steps = rollout.experience
-            self._remember(rollout.behaviour.adapter, steps, trainee.bonus(steps))
+            adapter = rollout.behaviour.adapter
+            self._remember(adapter, steps, trainee.bonus(steps), adapter.action_steps)
             if self.settings.stall_steps and isinstance(rollout.behaviour, Exploring):
                 own = steps.rewards[:, ~rollout.behaviour.wandering[:, 0]]
                 self.state.plateau = self.state.plateau or Plateau()
@@ -166,7 +175,7 @@ class FastSAC(Learner):
 
     def absorb(self, trainee: Trainee, lessons: Sequence[Experience]) -> None:
         for steps in lessons:
-            self._remember(self.active[-1], steps, None)
+            self._remember(self.active[-1], steps, bonus=None, hold=1)
         # The critic learns the clone's values first, or its noise would undo the clone.
         actor, temperature = trainee.models["actor"], self.state.log_temperature
         rows = self.state.buffer.sample(self.state.rng, (_ANCHORS,))
@@ -192,10 +201,11 @@ class FastSAC(Learner):
         guide = trainee.guide() if self._is_starting else None
         actor, is_random = guide or trainee.models["actor"], self._is_starting and not guide
         if is_random and not adapter.actions.discrete:
-            return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))
+            drawn = state.rng.uniform(-1, 1, shape).astype(np.float32)
+            return Uniform(adapter, actor, _held(drawn, adapter.action_steps))
         noise = draw_noise(state.rng, shape[:2], adapter.allowed)
         # Where one step moves little, independent draws cancel before the critic sees an effect.
-        noise = noise[:: settings.noise_steps].repeat(settings.noise_steps, axis=0)[:steps]
+        noise = _held(noise, settings.noise_steps)
         if is_random:
             return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
@@ -206,7 +216,10 @@ class FastSAC(Learner):
             noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)
         return Exploring(adapter, actor, noise, wandering)
 
-    def _remember(self, adapter: Adapter, steps: Experience, bonus: np.ndarray | None) -> None:
+    def _remember(
+        self, adapter: Adapter, steps: Experience, bonus: np.ndarray | None, hold: int
+    ) -> None:
+        """Keep the steps on which an action was chosen. Their targets reach a later such step."""
         settings, state = self.settings, self.state
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
@@ -215,9 +228,8 @@ class FastSAC(Learner):
             state.has_terminated = True
         if state.paid < _ENOUGH_PAY:
             state.paid += telling_steps(steps)
-        ahead = update.look_ahead(
-            rewards, steps.terminated, steps.ended, settings.discount, settings.return_steps
-        )
+        reach = hold * math.ceil(settings.return_steps / hold)
+        ahead = update.look_ahead(rewards, steps.terminated, steps.ended, settings.discount, reach)
         reached = ahead.last, np.arange(rewards.shape[1])
         allowed = np.broadcast_to(adapter.allowed, rewards.shape + adapter.allowed.shape)
         columns = {
@@ -230,7 +242,7 @@ class FastSAC(Learner):
             "discounts": ahead.discounts.astype(np.float32),
             "label": np.full(rewards.shape, adapter.label, np.int32),
         }
-        state.buffer.add({name: np.concatenate(column) for name, column in columns.items()})
+        state.buffer.add({name: np.concatenate(column[::hold]) for name, column in columns.items()})
 
     def _train(self, trainee: Trainee) -> np.ndarray:
         settings, state, models = self.settings, self.state, trainee.models
@@ -279,6 +291,10 @@ class FastSAC(Learner):
             anchors=anchors and dataclasses.replace(anchors, inputs=prepared(anchors.inputs)),
             anchoring=anchors and np.full(shape[:2], settings.anchoring * left, np.float32),
         )
+
+
+def _held(draws: np.ndarray, steps: int) -> np.ndarray:
+    return draws[::steps].repeat(steps, axis=0)[: len(draws)]
 
 
 def telling_steps(steps: Experience) -> int:

@@ -33,6 +33,8 @@ class FastSACSettings(LearnerSettings):
     """Steps of random actions at a task's start. Updates begin after them."""
     return_steps: Count = Field(3, le=100)
     """How many rewards a target sums before it trusts the critic."""
+    action_steps: Count = Field(1, le=100, exclude_if=lambda value: value == 1)
+    """The policy holds each continuous action for so many steps, in training and once stored."""
     noise_steps: Count = Field(1, le=100)
     """Exploration holds each draw of its noise for so many steps, within a block."""
     stall_steps: Whole = Field(0, exclude_if=lambda value: not value)
@@ -65,6 +67,10 @@ class FastSACSettings(LearnerSettings):
     def lanes(self) -> int:
         return self.environments
 
+    @property
+    def hold(self) -> int:
+        return self.action_steps
+
     def on_one_lane(self) -> Self:
         return self.model_copy(update={"environments": 1})
 
@@ -74,5 +80,11 @@ class FastSACSettings(LearnerSettings):
             raise ValueError(
                 f"learner.environments ({self.environments}) must divide learner.block_steps "
                 f"({self.block_steps}), and that learner.iteration_steps ({self.iteration_steps})"
+            )
+        if self.block_steps % (self.environments * self.action_steps):
+            raise ValueError(
+                f"learner.block_steps ({self.block_steps}) must be a multiple of "
+                f"learner.environments ({self.environments}) times learner.action_steps "
+                f"({self.action_steps})"
             )
         return self
