@@ -121,6 +121,15 @@ def test_inherited_pace_slows_only_the_networks_that_were_copied():
     assert ratios == pytest.approx({"actor": 0.25, "critic1": 0.25}, rel=0.02)
 
 
+@pytest.mark.parametrize(("frames", "is_slowed"), [(1, True), (2, False)])
+def test_only_a_parent_with_the_same_spaces_is_trained_slowly(frames, is_slowed):
+    first, second = cues(2, continuous=True)
+    tasks = [first, dataclasses.replace(second, frames=frames)]
+    method = advance(plan(tasks, "audition@parent=t0", base=SMALL_FAST), 10 + 3).agent.method
+    assert method.hearing.parent == "t0"
+    assert method.inherits() == is_slowed
+
+
 def test_it_leaves_a_prior_that_does_not_improve_and_resumes_exactly():
     # No policy scores over a quarter here, so the parent's cannot be bettered.
     tasks = [dataclasses.replace(task, score=(0, 4)) for task in cues(3)[::2]]

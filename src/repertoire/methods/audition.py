@@ -155,7 +155,9 @@ class Audition(Reuse):
         return self.models["actor"] if self.hearing.parent else super().guide()
 
     def inherits(self) -> bool:
-        return self.hearing.parent is not None
+        # A policy for other spaces has little worth keeping, so it should change at the full rate.
+        parent = self.hearing.parent
+        return parent is not None and self._is_alike(parent)
 
     def restart(self) -> None:
         super().restart()
@@ -233,15 +235,16 @@ class Audition(Reuse):
         """Its score or, if the task has none, the share that it keeps of its gain at home."""
         if (score := self._score(tried.played)) is not None:
             return score
-        library = self.setup.library
-        home = library.entry(tried.source)
+        home = self.setup.library.entry(tried.source)
         floor = home.notes.get(_FLOOR)
-        is_alike = library.details(tried.source).adapter.matches(self.task.adapter)
-        if not is_alike or floor is None or floor >= home.mean_return:
+        if not self._is_alike(tried.source) or floor is None or floor >= home.mean_return:
             return None
         share = (tried.played.returns.mean() - floor) / (home.mean_return - floor)
         # Far outside that range, this task's rewards are on another scale.
         return float(np.clip(share / _AS_AT_HOME, 0, 1)) if abs(share - 0.5) < 1 else None
+
+    def _is_alike(self, source: str) -> bool:
+        return self.setup.library.details(source).adapter.matches(self.task.adapter)
 
     def _take_over(self, chosen: Tried, iteration: Iteration, aids: AidState) -> Retrieval:
         hearing, source, played = self.hearing, chosen.source, chosen.played
