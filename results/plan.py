@@ -23,6 +23,12 @@ FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
 _STALL = {"learner.stall_steps": 10_000}
 _PUSH_BACK = _LATE | {"until": 0.9, "tasks": "push-back"}
+_SIX = _LATE | {
+    "tasks": "faucet-close,window-close,handle-press-side,peg-unplug-side,push,push-wall",
+    "until": 0.9,
+    "steps_per_task": 200_000,
+    "eval_every": 50_000,
+}
 
 STUDIES = {
     **{
@@ -35,17 +41,8 @@ STUDIES = {
     "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
     "push-back": Study("cw10", "auto", _PUSH_BACK | {"steps_per_task": 300_000}),
     "push-back-stall": Study("cw10", "auto", _PUSH_BACK | _STALL),
-    "metaworld-six": Study(
-        "cw10",
-        "auto",
-        {
-            "tasks": "faucet-close,window-close,handle-press-side,peg-unplug-side,push,push-wall",
-            "until": 0.9,
-            "steps_per_task": 200_000,
-            "eval_every": 50_000,
-            **_LATE,
-        },
-    ),
+    "metaworld-six": Study("cw10", "auto", _SIX),
+    "metaworld-six-held": Study("cw10", "auto", _SIX | {"learner.action_steps": 2}),
     "ct28-paper": Study("ct28", "paper"),
     "ct28-tuned": Study("ct28", "tuned"),
     "mg16-paper": Study("mg16", "paper"),
@@ -110,6 +107,7 @@ RUNS = [
     Rows("ct28-auto", ["audition"], THREE),
     Rows("mg16-auto", ["audition"], ONE),
     Rows("metaworld-six", ["audition-scratch"], THREE),
+    Rows("metaworld-six-held", ["audition-scratch"], THREE),
     Rows("misleading-auto", ["audition"], THREE),
     Rows("stream-auto", ["audition"], THREE),
     Rows("stream-hidden", ["audition", "finetune"], THREE),

@@ -161,8 +161,8 @@ def continual_world(seed: int) -> str:
     return markdown(["Task", "Best prior", "AUC", "Final", "FWT", "Steps"], [*rows, whole])
 
 
-def from_scratch() -> str:
-    tasks = summary("metaworld-six")["methods"]["audition-scratch"]["per_task"]
+def from_scratch(study: str) -> str:
+    tasks = summary(study)["methods"]["audition-scratch"]["per_task"]
     columns = {"final": ".1f", "steps": ",.0f", "seconds": ".0f"}
     rows = (
         [name, *(" / ".join(format(v, f) for v in task[k].values()) for k, f in columns.items())]
@@ -217,7 +217,7 @@ def tables() -> dict[str, str]:
         "other-benchmarks": other_benchmarks(),
         **{f"cw10-{seed}": continual_world(seed) for seed in plan.CW10_SEEDS},
         "cw10-baselines": by_task("cw10-auto", plan.CW10_BASELINES),
-        "metaworld-six": from_scratch(),
+        **{study: from_scratch(study) for study in ("metaworld-six", "metaworld-six-held")},
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
         "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
