@@ -184,14 +184,28 @@ def test_a_run_that_has_stalled_resumes_exactly():
         ("atoms", 0, 64),
         ("averaging", 1, 4),
         ("noise_steps", 1, 3),
+        ("short_episode_steps", 0, 200),
+        ("survival_discount", 0, 0.995),
     ],
 )
-def test_auto_changes_fast_sac_except_on_the_papers_benchmarks(setting, usual, under_auto):
-    own, benchmark = Curriculum([Task("Pendulum-v1")]), Curriculum(["A-D2"], extends="ct8")
-    label = "scratch@learner.name=fast-sac"
+def test_only_auto_changes_fast_sac(setting, usual, under_auto):
+    own, label = Curriculum([Task("Pendulum-v1")]), "scratch@learner.name=fast-sac"
     assert getattr(learners(own, label)[label], setting) == under_auto
     assert getattr(learners(own, label, "tuned")[label], setting) == usual
-    assert getattr(learners(benchmark, label)[label], setting) == usual
+
+
+@pytest.mark.parametrize(
+    ("env", "chosen", "expected"),
+    [
+        ("Pendulum-v1", "atoms=0", {"averaging": 1, "target_smoothing": 0.02, "expectile": 0.35}),
+        ("Pendulum-v1", "discount=0.9", {"discount": 0.9, "survival_discount": 0}),
+        ("CartPole-v1", "target_smoothing=0.01", {"endless_smoothing": 0}),
+    ],
+)
+def test_auto_follows_a_setting_that_the_user_chose(env, chosen, expected):
+    label = f"scratch@learner.{chosen}"
+    settings = learners(Curriculum([Task(env)]), label)[label]
+    assert {name: getattr(settings, name) for name in expected} == expected
 
 
 def test_auto_changes_less_of_fast_sac_where_a_task_is_taught():

@@ -47,11 +47,14 @@ class Progress(Record):
     lengths: np.ndarray | int = 0
     """The steps so far in each lane's episode."""
 
-    def mean_length(self, ended: np.ndarray) -> float | None:
-        """Count (steps, lanes) more steps, and give the mean length of the episodes that end."""
-        lengths, since = self.lengths + np.full(ended.shape[1], len(ended)), ended[::-1].argmax(0)
-        self.lengths = np.where(ended.any(axis=0), since, lengths)
-        return float((lengths - self.lengths).sum() / ended.sum()) if ended.any() else None
+    def mean_length(self, steps: Experience) -> float | None:
+        """Count these steps, and give the mean length of the episodes that they complete."""
+        ended, completed = steps.ended, steps.completed
+        count = np.arange(1, len(ended) + 1)[:, None] + self.lengths
+        # Each lane's count at the end of its latest episode, before the first row and after each.
+        starts = np.maximum.accumulate(np.pad(count * ended, ((1, 0), (0, 0))))
+        self.lengths = count[-1] - starts[-1]
+        return float((count - starts[:-1])[completed].mean()) if completed.any() else None
 
     @property
     def priors(self) -> dict[str, float]:
@@ -250,11 +253,11 @@ class AgentCore:
         return kind(self.design.label, self.seed, step, progress.task.name, **values)
 
     def _report_iteration(self, turn: Turn) -> None:
-        returns = turn.experience.returns[turn.experience.ended]
+        returns = turn.experience.returns[turn.experience.completed]
         columns = {name: _plain(getattr(self.method, name)) for name in self.method.columns}
         if self.aided:
             columns["redraws"] = self.aided.state.redraws
-        columns["episode_length"] = self.progress.mean_length(turn.experience.ended)
+        columns["episode_length"] = self.progress.mean_length(turn.experience)
         mean_return = float(returns.mean()) if len(returns) else None
         self.emit(IterationEvent, mean_return=mean_return, statistics=turn.statistics | columns)
 

@@ -158,11 +158,11 @@ class Designer:
         name = self.learner_name(choice)
         by_spaces = (self._preset, name) == ("auto", "ppo") and not self._from_paper
         is_free = by_spaces and not inherited
-        is_fast = (self._preset, name) == ("auto", "fast-sac") and not self._from_paper
+        is_fast = (self._preset, name) == ("auto", "fast-sac")
         layers = (
             preset_settings(self._preset, name, on_benchmark=self._from_paper),
             AUTO_ON_IMAGES if by_spaces and self._spaces().picture else {},
-            self._auto_fast_sac() if is_fast else {},
+            self._auto_fast_sac(given) if is_fast else {},
             # With continuous actions it did harm.
             {"layer_norm": True} if is_free and self._spaces().actions.discrete else {},
             benchmark if benchmark.get("name", "ppo") == name else {},
@@ -193,11 +193,13 @@ class Designer:
             raise InputError(f"The library has a learner of its own. Set learner.name={name}.")
         return name
 
-    def _auto_fast_sac(self) -> dict[str, Any]:
+    def _auto_fast_sac(self, given: Mapping[str, Any]) -> dict[str, Any]:
+        # A library's record leaves out `atoms` if it has none.
+        library = {"atoms": 0} | self._inherited.network if self._inherited else {}
         return auto_fast_sac(
             discrete=self._spaces().actions.discrete,
             taught=self._has_taught_task(),
-            may_have_atoms=not self._inherited or "atoms" in self._inherited.network,
+            fixed={**library, **given},
         )
 
     def _usual_learner(self, method: type[Method], given: Mapping[str, Any]) -> str:

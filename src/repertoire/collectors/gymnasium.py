@@ -24,4 +24,5 @@ class GymnasiumCollector:
         def act(features: np.ndarray) -> np.ndarray:
             return behaviour.act(next(steps), adapter.inputs(features), adapter.legal(features))
 
-        return Rollout(behaviour, self._lanes.collect(len(behaviour.noise), act))
+        experience = self._lanes.collect(len(behaviour.noise), act, behaviour.cut_after())
+        return Rollout(behaviour, experience)

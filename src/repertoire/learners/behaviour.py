@@ -37,6 +37,13 @@ class Behaviour(Record, abc.ABC):
         `legal` is (lanes, entries, choices) if the environment says which actions are.
         """
 
+    def cut_after(self) -> int:
+        """The steps after which it would have all lanes but the first start again; 0 for never.
+
+        Only a run's own Gymnasium environments grant this.
+        """
+        return 0
+
     def outputs(self, inputs: np.ndarray) -> dict[str, np.ndarray]:
         """Each of the actor's heads, (rows, size), for (rows, inputs)."""
         # Through the class, since Equinox takes longer to bind a method than the network to run.

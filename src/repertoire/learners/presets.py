@@ -1,5 +1,6 @@
 """What each preset changes in a learner's settings."""
 
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -45,6 +46,8 @@ AUTO_ON_IMAGES: dict[str, Any] = {
     "advantage_epsilon": 0.01,
     "entropy_weight": 0.03,
 }
+_STAND_INS = {"discount": "survival_discount", "target_smoothing": "endless_smoothing"}
+"""Each takes another setting's place at times, so `auto` leaves it off if that one was chosen."""
 
 
 def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[str, Any]:
@@ -54,9 +57,9 @@ def preset_settings(preset: str, learner: str, *, on_benchmark: bool) -> dict[st
     return PPO_PRESETS["tuned" if preset == "auto" and on_benchmark else preset]
 
 
-def auto_fast_sac(*, discrete: bool, taught: bool, may_have_atoms: bool) -> dict[str, Any]:
-    """What `auto` changes in `fast-sac`, away from the paper's benchmarks."""
-    has_atoms = may_have_atoms and not discrete
+def auto_fast_sac(*, discrete: bool, taught: bool, fixed: Mapping[str, Any]) -> dict[str, Any]:
+    """What `auto` changes in `fast-sac`, beside the settings that a user or library has `fixed`."""
+    has_atoms = bool(fixed.get("atoms", not discrete))
     settings: dict[str, Any] = {"inherited_pace": 0.3}
     if has_atoms:
         settings |= {"atoms": 64, "target_smoothing": 0.1, "averaging": 4}
@@ -65,9 +68,12 @@ def auto_fast_sac(*, discrete: bool, taught: bool, may_have_atoms: bool) -> dict
         return settings
     settings |= {"policy_gain": 3, "recent_share": 0.5}
     if has_atoms:
-        return settings | {"noise_steps": 3}
-    # With discrete actions a cautious expectile did harm.
-    return settings | {"endless_smoothing": 0.08, "expectile": 0.5 if discrete else 0.35}
+        settings |= {"noise_steps": 3, "short_episode_steps": 200, "survival_discount": 0.995}
+    else:
+        # With discrete actions a cautious expectile did harm.
+        settings |= {"endless_smoothing": 0.08, "expectile": 0.5 if discrete else 0.35}
+    overruling = {stand_in for name, stand_in in _STAND_INS.items() if name in fixed}
+    return {name: value for name, value in settings.items() if name not in overruling}
 
 
 def suits_off_policy(spaces: Spaces | Adapter) -> bool:

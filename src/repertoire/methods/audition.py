@@ -135,8 +135,8 @@ class Audition(Reuse):
         assert aids is not None
         hearing.playing = None
         self.witness.observe(steps, self.task.adapter.actions)
-        if hearing.first_return is None and steps.ended.any():
-            hearing.first_return = hearing.floor = float(steps.returns[steps.ended].mean())
+        if hearing.first_return is None and steps.completed.any():
+            hearing.first_return = hearing.floor = float(steps.returns[steps.completed].mean())
         if hearing.chosen:
             self.track(iteration, rarely=True)
             return self._take_over(hearing.chosen, iteration, aids)
@@ -231,9 +231,9 @@ class Audition(Reuse):
         """Whether a candidate does better than no training at all."""
         score, played, steps = self._merit(tried), tried.played, iteration.experience
         were_cut = steps.truncated.any() and aids.validation.longest < played.lengths.max()
-        if steps.ended.sum() >= len(played.returns) and not were_cut:
+        if steps.completed.sum() >= len(played.returns) and not were_cut:
             # The first iteration's episodes show that for nothing.
-            first = steps.returns[steps.ended]
+            first = steps.returns[steps.completed]
             is_better = has_regressed(first, played.returns) and self._carries_over(tried, first)
             return is_better or (score or 0) >= _SOLVED
         if score is not None and score >= _CLEARLY_USEFUL:

@@ -178,6 +178,8 @@ _META_WORLD = {
                 "return_steps": 5,
                 "noise_steps": 4,
                 "random_steps": 4096,
+                # Its tasks differ so much that a copy should change at the full rate.
+                "inherited_pace": 1,
                 "iteration_steps": 1024,
             },
         }

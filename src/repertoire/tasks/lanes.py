@@ -44,10 +44,17 @@ class Experience(Record):
     legal: np.ndarray | None = field(default=None, metadata=ADDED)
     """(steps, lanes, entries, choices), if the environment says which actions are legal."""
     next_legal: np.ndarray | None = field(default=None, metadata=ADDED)
+    cut: np.ndarray | None = field(default=None, metadata=ADDED)
+    """Whether the episode was truncated only because the learner asked for short ones."""
 
     @property
     def ended(self) -> np.ndarray:
         return self.terminated | self.truncated
+
+    @property
+    def completed(self) -> np.ndarray:
+        """Where the task itself ended an episode, whose return is therefore a whole one."""
+        return self.ended if self.cut is None else self.ended & ~self.cut
 
     @classmethod
     def join(cls, parts: Sequence["Experience"]) -> "Experience":
@@ -120,16 +127,26 @@ class Lanes:
         self._copies = self._hosting.copies
         self._open()
 
-    def collect(self, steps: int, act: Callable[[np.ndarray], np.ndarray]) -> Experience:
-        """Take `steps` in every lane. `act` maps the lanes' features to (lanes, entries)."""
+    def collect(
+        self, steps: int, act: Callable[[np.ndarray], np.ndarray], cut_after: int = 0
+    ) -> Experience:
+        """Take `steps` in every lane. `act` maps the lanes' features to (lanes, entries).
+
+        With `cut_after`, every lane but the first starts again once its episode is that long.
+        """
         episodes, features, actions = self._ready(), [], []
         rows: list[tuple[Step, float, bool]] = []
+        cut = np.zeros((steps, len(episodes)), bool)
         # This covers draws too rare for the check to have seen them.
         with seeded(episodes[0].seed + self.state.steps):
-            for _ in range(steps):
+            for step in range(steps):
                 features.append(np.array([episode.features for episode in episodes]))
                 actions.append(act(features[-1]))
                 self._step(actions[-1].tolist(), rows)
+                if cut_after:
+                    long = [lane for lane in self._lanes[1:] if episodes[lane].steps >= cut_after]
+                    cut[step, long] = True
+                    self._restart(long)
         taken, totals, successes = zip(*rows, strict=True)
         *outcomes, _, numbers = zip(*taken, strict=True)
         self._tidy(numbers)
@@ -137,7 +154,8 @@ class Lanes:
         following, *rest = (c.reshape(steps, len(episodes), *c.shape[1:]) for c in columns)
         states, adapter = (np.array(features), following), self.adapter
         fields: Any = *map(adapter.kept, states), np.array(actions), *rest
-        return Experience(*fields, *map(adapter.legal, states))
+        experience = Experience(*fields, *map(adapter.legal, states))
+        return dataclasses.replace(experience, truncated=experience.truncated | cut, cut=cut)
 
     def drive(
         self, steps: int, act: Callable[[np.ndarray], np.ndarray], observe: Callable[[Step], None]
@@ -181,12 +199,17 @@ class Lanes:
         except FAULTS as error:
             raise fault(self.task.name, f"step {state.steps + lane + 1}", error)  # noqa: B904
         state.steps += lane
-        if ended:
-            try:
-                for lane, episode in zip(ended, self._begin(ended), strict=True):
-                    state.episodes[lane] = episode
-            except FAULTS as error:
-                raise fault(self.task.name, f"the reset after step {state.steps}", error)  # noqa: B904
+        self._restart(ended)
+
+    def _restart(self, lanes: Sequence[int]) -> None:
+        if not lanes:
+            return
+        state = self.state
+        try:
+            for lane, episode in zip(lanes, self._begin(lanes), strict=True):
+                state.episodes[lane] = episode
+        except FAULTS as error:
+            raise fault(self.task.name, f"the reset after step {state.steps}", error)  # noqa: B904
 
     def _open(self) -> None:
         state = self.state

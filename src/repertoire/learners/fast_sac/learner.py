@@ -39,6 +39,10 @@ _ENOUGH_PAY = 8
 """Until so many steps have had a reward that says where to go, some lanes wander."""
 _WANDERING_STEPS = 512
 """A lane wanders for so many steps out of every three times as many."""
+_SHORTENED_STEPS = 40_960
+"""Episodes are cut only in so many of a task's first steps, while its gait is still open."""
+_NEARLY_ALL = 0.9
+"""If this share of steps pays, an episode that terminates has failed to survive."""
 _WARMING_BLOCKS = 128
 _ANCHORS = 8192
 _ROUNDING = 1e-2
@@ -53,6 +57,10 @@ class Exploring(Behaviour):
     wandering: np.ndarray
     """(lanes, 1)"""
     hold: Hold = field(default=RELEASED, metadata=ADDED)
+    episode_steps: int = field(default=0, metadata=ADDED)
+
+    def cut_after(self) -> int:
+        return self.episode_steps
 
     def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
         steps = self.adapter.action_steps
@@ -90,7 +98,11 @@ class FastSACState(Record):
     plateau: Plateau | None = field(default=None, metadata=ADDED)
     """Of the lanes that follow the policy. It is kept only with `stall_steps`."""
     has_terminated: bool = field(default=False, metadata=ADDED)
-    """Whether any episode of this task has. It is kept only with `endless_smoothing`."""
+    """Whether any episode of this task has."""
+    gains: int = field(default=0, metadata=ADDED)
+    """How many of the `rewards` were above 0."""
+    must_survive: bool = field(default=False, metadata=ADDED)
+    """Whether terminations have been seen to put an end to steady pay."""
     lead: Groups | None = field(default=None, metadata=ADDED)
     """With `averaging`, the actor in training less the running mean that the method holds."""
 
@@ -143,6 +155,7 @@ class FastSAC(Learner):
             state.buffer.add({name: column[stays] for name, column in rows.items()})
             state.log_temperature = earlier.log_temperature
             state.squared_rewards, state.rewards = earlier.squared_rewards, earlier.rewards
+            state.gains = earlier.gains
 
     def reset_optimiser(self, role: str, groups: Collection[str]) -> None:
         for group in groups:
@@ -206,6 +219,21 @@ class FastSAC(Learner):
         endless = 0 if self.state.has_terminated else self.settings.endless_smoothing
         return endless or self.settings.target_smoothing
 
+    @property
+    def _discount(self) -> float:
+        """A short horizon would trade a distant fall for speed."""
+        survival = self.settings.survival_discount if self.state.must_survive else 0
+        return survival or self.settings.discount
+
+    @property
+    def _episode_steps(self) -> int:
+        """A body that has fallen, and is left lying, learns to move while it lies."""
+        settings, state = self.settings, self.state
+        is_early = state.blocks * settings.block_steps < _SHORTENED_STEPS
+        # A search for the first reward needs whole episodes.
+        may_cut = is_early and not (state.has_terminated or state.is_lost)
+        return settings.short_episode_steps if may_cut else 0
+
     def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         settings, state = self.settings, self.state
         shape = steps, settings.environments, *adapter.allowed.shape
@@ -226,7 +254,7 @@ class FastSAC(Learner):
         if wandering.any():
             lanes = wandering[:, 0]
             noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)
-        return Exploring(adapter, actor, noise, wandering)
+        return Exploring(adapter, actor, noise, wandering, episode_steps=self._episode_steps)
 
     def _remember(
         self, adapter: Adapter, steps: Experience, bonus: np.ndarray | None, hold: int
@@ -236,12 +264,13 @@ class FastSAC(Learner):
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
-        if settings.endless_smoothing and steps.terminated.any():
-            state.has_terminated = True
+        state.gains += int((rewards > 0).sum())
+        state.has_terminated |= bool(steps.terminated.any())
+        state.must_survive |= state.has_terminated and state.gains >= _NEARLY_ALL * state.rewards
         if state.paid < _ENOUGH_PAY:
             state.paid += telling_steps(steps)
         reach = hold * math.ceil(settings.return_steps / hold)
-        ahead = update.look_ahead(rewards, steps.terminated, steps.ended, settings.discount, reach)
+        ahead = update.look_ahead(rewards, steps.terminated, steps.ended, self._discount, reach)
         reached = ahead.last, np.arange(rewards.shape[1])
         allowed = np.broadcast_to(adapter.allowed, rewards.shape + adapter.allowed.shape)
         columns = {

@@ -43,6 +43,10 @@ class FastSACSettings(LearnerSettings):
     """Exploration holds each draw of its noise for so many steps, within a block."""
     stall_steps: Whole = Field(0, exclude_if=lambda value: not value)
     """Some copies wander after so many of the policy's steps have shown no gain; 0 for never."""
+    short_episode_steps: Whole = Field(0, exclude_if=lambda value: not value)
+    """Early in a task whose episodes never terminate, most are cut at this length; 0 for never."""
+    survival_discount: Share = Field(0, exclude_if=lambda value: not value)
+    """Takes the place of `discount` if episodes terminate and nearly all steps pay; 0 for never."""
     learning_rate: Positive = 1e-3
     inherited_pace: Positive = Field(1.0, exclude_if=lambda value: value == 1)
     """Multiplies the learning rate while the networks go on from another task's."""

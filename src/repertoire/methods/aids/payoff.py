@@ -22,7 +22,7 @@ class Payoff(Record):
     """Iterations in a row with a constant reward and no paying episode."""
 
     def observe(self, experience: Experience) -> None:
-        returns = experience.returns[experience.ended]
+        returns = experience.returns[experience.completed]
         if len(returns):
             self.lowest = min(self.lowest, float(returns.min()))
             self.rate = float(np.mean(returns > self.lowest))

@@ -124,7 +124,8 @@ class Mosaic(Method):
     def _measure(self, iteration: Iteration) -> None:
         """On PPO, over the last rollout's episodes. On SAC, over the last ten."""
         steps, scoring = iteration.experience, self.task.scoring
-        scores = (steps.successes if scoring.success else steps.returns)[steps.ended].astype(float)
+        outcomes = steps.successes if scoring.success else steps.returns
+        scores = outcomes[steps.completed].astype(float)
         # The benchmarks' returns are from 0 to 1 already; other tasks' need their score range.
         if scoring.range and scoring.range != (0, min(scoring.range[1], 1)):
             scores = (scores - scoring.range[0]) / np.ptp(scoring.range)
