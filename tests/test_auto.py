@@ -12,7 +12,7 @@ from training import SMALL_FAST, advance, cues, files, plan, train
 import repertoire
 from repertoire import Curriculum, InputError, Task
 from repertoire.contract import check_contract
-from repertoire.learners.fast_sac.learner import telling_steps
+from repertoire.learners.fast_sac.exploring import telling_steps
 from repertoire.learners.fast_sac.plateau import Plateau
 from repertoire.learners.fast_sac.recency import draw_rows
 from repertoire.learners.fast_sac.update import expectile_loss, look_ahead

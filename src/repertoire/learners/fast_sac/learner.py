@@ -1,4 +1,4 @@
-"""`fast-sac`: acting, the replay buffer, and what happens when the task changes."""
+"""`fast-sac`: when it explores, the replay buffer, and what happens when the task changes."""
 
 import dataclasses
 import math
@@ -14,6 +14,7 @@ from repertoire.core.ring import Ring
 from repertoire.learners.base import Learner, Traits, Update
 from repertoire.learners.behaviour import Behaviour, Rollout
 from repertoire.learners.fast_sac import averaging, update
+from repertoire.learners.fast_sac.exploring import Exploring, held, telling_steps
 from repertoire.learners.fast_sac.plateau import Plateau
 from repertoire.learners.fast_sac.recency import draw_rows
 from repertoire.learners.fast_sac.settings import FastSACSettings
@@ -29,10 +30,9 @@ from repertoire.learners.model import (
 from repertoire.learners.optimising import States
 from repertoire.learners.sac.behaviour import Uniform
 from repertoire.learners.sac.update import CRITICS, Learned
-from repertoire.networks.distributions import bounded_log_std, draw_noise, sticky
+from repertoire.networks.distributions import draw_noise, sticky
 from repertoire.networks.mlp import Architecture, Array
 from repertoire.tasks.adapter import Adapter, Sizes
-from repertoire.tasks.holding import RELEASED, Hold
 from repertoire.tasks.lanes import Experience
 
 _ENOUGH_PAY = 8
@@ -45,36 +45,8 @@ _NEARLY_ALL = 0.9
 """If this share of steps pays, an episode that terminates has failed to survive."""
 _WARMING_BLOCKS = 128
 _ANCHORS = 8192
-_ROUNDING = 1e-2
 _STICKINESS = 0.98
 """Of a wandering lane's actions. Independent ones cancel out, and go nowhere."""
-
-
-@dataclass
-class Exploring(Behaviour):
-    """Samples from the policy, but for the lanes that act on the noise alone."""
-
-    wandering: np.ndarray
-    """(lanes, 1)"""
-    hold: Hold = field(default=RELEASED, metadata=ADDED)
-    episode_steps: int = field(default=0, metadata=ADDED)
-
-    def cut_after(self) -> int:
-        return self.episode_steps
-
-    def act(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
-        steps = self.adapter.action_steps
-        actions, self.hold = self.hold.next(steps, lambda: self._choose(step, inputs, legal))
-        return actions
-
-    def _choose(self, step: int, inputs: np.ndarray, legal: np.ndarray | None) -> np.ndarray:
-        outputs, noise = self.outputs(inputs), self.noise[step]
-        if self.adapter.actions.discrete:
-            logits = np.where(self.wandering, 0, outputs["policy"])
-            return self.adapter.greedy(logits + noise.reshape(logits.shape), legal)
-        spread = np.exp(bounded_log_std(outputs["log_std"], "smooth"))
-        sampled = np.tanh(outputs["policy"] + spread * noise)
-        return np.where(self.wandering, np.sign(noise), sampled) * self.adapter.allowed
 
 
 @dataclass
@@ -242,10 +214,10 @@ class FastSAC(Learner):
         is_random = self._is_starting and not guide
         if is_random and not adapter.actions.discrete:
             drawn = state.rng.uniform(-1, 1, shape).astype(np.float32)
-            return Uniform(adapter, actor, _held(drawn, adapter.action_steps))
+            return Uniform(adapter, actor, held(drawn, adapter.action_steps))
         noise = draw_noise(state.rng, shape[:2], adapter.allowed)
         # Where one step moves little, independent draws cancel before the critic sees an effect.
-        noise = _held(noise, settings.noise_steps)
+        noise = held(noise, settings.noise_steps)
         if is_random:
             return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
@@ -340,19 +312,3 @@ class FastSAC(Learner):
             anchors=anchors and dataclasses.replace(anchors, inputs=prepared(anchors.inputs)),
             anchoring=anchors and np.full(shape[:2], settings.anchoring * left, np.float32),
         )
-
-
-def _held(draws: np.ndarray, steps: int) -> np.ndarray:
-    return draws[::steps].repeat(steps, axis=0)[: len(draws)]
-
-
-def telling_steps(steps: Experience) -> int:
-    """How many steps paid, put an end to costs, or cost what their actions alone do not explain."""
-    rewards, actions = steps.rewards.ravel(), np.concatenate(steps.actions).astype(float)
-    effort = np.column_stack([np.ones(len(rewards)), actions, actions**2, np.abs(actions)])
-    # A rare payment or penalty at an episode's end would spoil the fit for every step.
-    usual = ~steps.terminated.ravel() & (rewards < 0)
-    fitted = effort[usual] @ np.linalg.lstsq(effort[usual], rewards[usual])[0]
-    is_shaped = np.sum(np.abs(fitted / rewards[usual] - 1) > _ROUNDING) > len(rewards) / 2
-    escapes = steps.terminated.ravel() & (np.median(rewards) < 0) & (rewards >= np.median(rewards))
-    return int(((rewards > 0) | escapes | is_shaped).sum())
