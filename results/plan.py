@@ -22,7 +22,6 @@ _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
 _STALL = {"learner.stall_steps": 10_000}
-_PUSH_BACK = _LATE | {"until": 0.9, "tasks": "push-back"}
 _SIX = _LATE | {
     "tasks": "faucet-close,window-close,handle-press-side,peg-unplug-side,push,push-wall",
     "until": 0.9,
@@ -38,10 +37,7 @@ STUDIES = {
     **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
     "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
-    "push-back": Study("cw10", "auto", _PUSH_BACK | {"steps_per_task": 300_000}),
-    "push-back-stall": Study("cw10", "auto", _PUSH_BACK | _STALL),
     "metaworld-six": Study("cw10", "auto", _SIX),
-    "metaworld-six-held": Study("cw10", "auto", _SIX | {"learner.action_steps": 2}),
     "ct28-paper": Study("ct28", "paper"),
     "ct28-tuned": Study("ct28", "tuned"),
     "mg16-paper": Study("mg16", "paper"),
@@ -99,13 +95,11 @@ RUNS = [
     Rows("medley-auto", AUDITION[:2], THREE),
     Rows("cw10-auto", AUDITION[:2], CW10_SEEDS),
     Rows("cw10-auto", CW10_BASELINES, CW10_SEEDS[:1]),
-    *(Rows(name, ["audition-scratch"], ONE) for name in ("push-back", "push-back-stall")),
     Rows("minatar-auto", [*AUDITION, "amsc", "clear"], TWO),
     Rows("mg10-auto", [*AUDITION, "amsc", "clear"], THREE),
     Rows("ct28-auto", ["audition"], THREE),
     Rows("mg16-auto", ["audition"], ONE),
     Rows("metaworld-six", ["audition-scratch"], THREE),
-    Rows("metaworld-six-held", ["audition-scratch"], THREE),
     Rows("misleading-auto", ["audition"], THREE),
     Rows("stream-auto", ["audition"], THREE),
     Rows("stream-hidden", ["audition", "finetune"], THREE),

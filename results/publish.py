@@ -216,7 +216,7 @@ def tables() -> dict[str, str]:
         "other-benchmarks": other_benchmarks(),
         **{f"cw10-{seed}": continual_world(seed) for seed in plan.CW10_SEEDS},
         "cw10-baselines": by_task("cw10-auto", plan.CW10_BASELINES),
-        **{study: from_scratch(study) for study in ("metaworld-six", "metaworld-six-held")},
+        "metaworld-six": from_scratch("metaworld-six"),
         "boundaries": boundaries(),
         "ct28-tuned": by_method("ct28-tuned", plan.PLUS, "later"),
         "mg16-tuned": by_method("mg16-tuned", plan.PLUS, "later"),
