@@ -1,4 +1,4 @@
-"""The preset `auto`, its learner `fast-sac`, and the setting `until`."""
+"""The preset `auto`, and its learner `fast-sac`."""
 
 import contextlib
 from pathlib import Path
@@ -9,8 +9,7 @@ import pytest
 from envs import Clock
 from training import SMALL_FAST, advance, cues, files, plan, train
 
-import repertoire
-from repertoire import Curriculum, InputError, Task
+from repertoire import Curriculum, Task
 from repertoire.contract import check_contract
 from repertoire.learners.fast_sac.exploring import telling_steps
 from repertoire.learners.fast_sac.plateau import Plateau
@@ -248,28 +247,6 @@ def test_exploration_holds_its_noise_for_noise_steps():
     (behaviour,) = loop.agent.behaviours()
     changes = np.diff(behaviour.noise, axis=0).any(axis=(1, 2))
     assert changes.tolist() == [step % 3 == 2 for step in range(7)]
-
-
-def test_until_ends_training_and_the_curve_goes_on():
-    whole, broken = (plan(cues(2), "scratch", LEARNS | QUICK | {"until": 1}, out=o) for o in "ab")
-    record = advance(whole).record
-    taken = record.outcome.task_steps["t0"]
-    trained = [row for row in read_csv(whole.folder.path / "training.csv") if row["task"] == "t0"]
-    # The last validation's 36 steps, at least, were paid for.
-    assert 64 * len(trained) + 36 <= taken < 1280
-    curve = [row for row in whole.folder.evaluations() if row.task == row.training_task == "t0"]
-    assert [row.step for row in curve] == list(range(256, 2561, 256))
-    assert {row.score for row in curve if row.step >= taken} == {1}
-    while advance(broken, 9).record.outcome.status != "finished":
-        pass
-    assert files(broken) == files(whole)
-    tasks = repertoire.report("a")["methods"]["scratch"]["per_task"]
-    assert tasks["t0"]["steps"] == {"0": taken}
-
-
-def test_until_needs_a_score():
-    with pytest.raises(InputError, match="`until` needs a score, and task 'Clock' has none"):
-        plan([Task(Clock)], settings={"until": 0.9})
 
 
 def test_only_training_episodes_are_truncated():

@@ -70,6 +70,14 @@ def test_the_survival_discount_is_for_steady_pay_that_a_termination_ends(ending,
     assert np.unique(discounts[discounts > 0]) == pytest.approx([discount])
 
 
+def test_a_bonus_is_not_steady_pay():
+    task, settings = clock(5, "terminated", 0.0), {"learner.survival_discount": 0.995}
+    loop = advance(plan([task], "audition-scratch", settings, base=SMALL_FAST), 3)
+    state = loop.agent.learner.state
+    assert state.buffer.rows()["rewards"].any()
+    assert state.gains == 0
+
+
 def test_a_run_resumes_exactly_while_it_cuts_and_once_it_must_survive():
     settings = SHORT | {"learner.survival_discount": 0.995}
     task = clock(40, "terminated")

@@ -11,7 +11,7 @@ from pydantic import Field
 from repertoire.core.errors import InputError, unknown
 from repertoire.core.records import ADDED, Record
 from repertoire.core.seeds import stream
-from repertoire.core.settings import Count, Settings, Share
+from repertoire.core.settings import Count, Settings, Share, Whole
 from repertoire.learners.model import AbstractModel
 from repertoire.library.library import Library
 from repertoire.library.policy import Policy
@@ -20,17 +20,19 @@ from repertoire.methods.aids.guard import Validated, has_regressed
 from repertoire.methods.aids.state import AidState
 from repertoire.methods.base import Iteration, Method, Retrieval, StoredTask
 from repertoire.methods.dense import DenseModel
+from repertoire.methods.judging import FLOOR, Judge, Tried
 from repertoire.methods.masked import BlendedModel, backbone_of
 from repertoire.methods.parts.abstaining import Abstaining
 from repertoire.methods.parts.selection import Sparsemax
 from repertoire.methods.reuse import Reuse
+from repertoire.methods.scouting import Scouting
 from repertoire.networks.gates import unit
 from repertoire.networks.masks import AbstractMask, Mask
 from repertoire.networks.mlp import AbstractStored
 from repertoire.recognition.forecast import FORECAST
 from repertoire.recognition.witness import Witness
 from repertoire.similarity.base import Transitions
-from repertoire.similarity.dynamics import Dynamics, misfits
+from repertoire.similarity.dynamics import Dynamics
 from repertoire.tasks.adapter import Adapter
 from repertoire.tasks.episodes import Actor, Episodes
 
@@ -38,10 +40,6 @@ _SOLVED = 0.9
 """A score at which the search for a better start ends."""
 _CLEARLY_USEFUL = 0.5
 """A score from which a candidate is not compared with an untrained policy, and is never left."""
-_AS_AT_HOME = 0.8
-"""In a task without a score, keeping this share of a gain counts as a score of 1."""
-_LEAST_CARRIED = 0.1
-"""A candidate with other spaces must score this, and gain this share of its gain at home."""
 _MOST_FOR_TRIALS = 0.15
 """No further candidate plays once the trials have had this share of the budget."""
 _SPARSE = 0.8
@@ -50,7 +48,8 @@ _IMPROVEMENT = 0.05
 """A validated return has improved if it has risen by this share of its size."""
 _STALLING = 0.5
 """An unsolved task has stalled when it has not improved for this share of `patience`."""
-_FLOOR = "untrained_return"
+_MOST_FOR_SCOUTING = 0.1
+"""Scouts that have found nothing give up after this share of the budget."""
 _NO_SIMILARITY = np.full(1, np.nan)
 _AIDS = {"common_seeds": True, "validation_share": 0.1, "rehearse_luck": False}
 
@@ -58,16 +57,12 @@ _AIDS = {"common_seeds": True, "validation_share": 0.1, "rehearse_luck": False}
 class AuditionSettings(Settings):
     candidates: Count = Field(3, le=100)
     """How many stored policies may play, however many there are."""
+    scouts: Whole = Field(8, le=100)
+    """How many stored policies may take turns at looking for reward, if no candidate helps."""
     parent: str | None = None
     """Start from this task's policy, with no other candidate."""
     patience: Share = 0.25
     """Leave a poor prior that has not improved for this share of the budget; 0 for never."""
-
-
-@dataclass(frozen=True)
-class Tried(Record):
-    source: str
-    played: Episodes
 
 
 @dataclass
@@ -91,6 +86,7 @@ class Hearing(Record):
     improved_at: int = 0
     has_stalled: bool = field(default=False, metadata=ADDED)
     """Whether the copy of its parent has ever gone unsolved and unimproved for a while."""
+    scouting: Scouting | None = field(default=None, metadata=ADDED)
 
 
 class Audition(Reuse):
@@ -98,7 +94,7 @@ class Audition(Reuse):
 
     Candidates are ranked by how well their models of dynamics predict the new task's first steps,
     after Alegre et al. 2021. If none helps, it blends as `amsc-plus` does (Nath et al. 2026) where
-    rewards are sparse, and otherwise starts afresh.
+    rewards are sparse, and otherwise starts afresh. Stored policies may then scout for reward.
     """
 
     Settings = AuditionSettings
@@ -140,6 +136,8 @@ class Audition(Reuse):
         if hearing.chosen:
             self.track(iteration, rarely=True)
             return self._take_over(hearing.chosen, iteration, aids)
+        if hearing.scouting:
+            self._follow_scouts(hearing.scouting, iteration, aids)
         if hearing.dynamics is None:
             self._hold_trials(iteration, aids)
         if hearing.parent:
@@ -165,10 +163,16 @@ class Audition(Reuse):
     def guide(self) -> AbstractModel | None:
         return self.models["actor"] if self.hearing.parent else super().guide()
 
+    def scout(self) -> AbstractModel | None:
+        if not (source := self.hearing.scouting and self.hearing.scouting.acting):
+            return None
+        mask = self._mask_of(source)
+        return BlendedModel.alone({"scores": mask.scores, "norm": mask.norm}, mask.backbone)
+
     def inherits(self) -> bool:
         # A policy for other spaces, or one that has stalled, should change at the full rate.
         parent = self.hearing.parent
-        return parent is not None and self._is_alike(parent) and not self.hearing.has_stalled
+        return parent is not None and self._judge.is_alike(parent) and not self.hearing.has_stalled
 
     def restart(self) -> None:
         super().restart()
@@ -182,11 +186,15 @@ class Audition(Reuse):
         notes = stored.notes | {
             "first_return": hearing.first_return,
             "best_candidate": hearing.best_candidate,
-            _FLOOR: hearing.floor,
+            FLOOR: hearing.floor,
         }
         return dataclasses.replace(
             stored, notes=notes, extras={k: v for k, v in extras.items() if v}
         )
+
+    @property
+    def _judge(self) -> Judge:
+        return Judge(self.task, self.setup.library)
 
     def _hold_trials(self, iteration: Iteration, aids: AidState) -> None:
         hearing, steps, named = self.hearing, self._transitions(iteration), self.settings.parent
@@ -196,12 +204,13 @@ class Audition(Reuse):
             return
         is_named = named in self.setup.library.tasks
         tried: list[Tried] = []
-        for source in [named] if named and is_named else self._short_list(steps):
+        ranked = [named] if named and is_named else self._judge.ranked(steps)
+        for source in ranked[: self.settings.candidates]:
             if (played := self._play(source, self._mask_of(source), iteration, aids)) is None:
                 break
             tried.append(Tried(source, played))
             too_dear = aids.validation.spent > _MOST_FOR_TRIALS * self.task.steps
-            if too_dear or (self._merit(tried[-1]) or 0) >= _SOLVED:
+            if too_dear or (self._judge.merit(tried[-1]) or 0) >= _SOLVED:
                 break
         best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
         hearing.playing = tried[0].source if tried else None
@@ -210,32 +219,47 @@ class Audition(Reuse):
             hearing.chosen = best
         elif best:
             aids.guard.note(iteration.step, "no candidate helps")
+        if not (hearing.chosen or self.setup.traits.on_policy):
+            self._send_scouts(ranked, float(np.median(steps.rewards)))
 
-    def _short_list(self, steps: Transitions) -> list[str]:
-        """The best fit first. Those with no model, or other spaces, follow from the latest."""
-        library = self.setup.library
-        tasks = library.tasks[::-1]
-        found = misfits((library.extra(task, "dynamics") for task in tasks), steps)
-        return [tasks[n] for n in np.argsort(found, kind="stable")[: self.settings.candidates]]
+    def _send_scouts(self, ranked: list[str], usual: float) -> None:
+        """A few trials can miss a rare reward, or a part of the way to a success."""
+        # Where the usual step pays, the task is to survive, and there is nothing to find.
+        is_rare = self.hearing.sparse and usual <= 0
+        scouts = list(filter(self._judge.is_alike, ranked[: self.settings.scouts]))
+        if scouts and (is_rare or self.task.scoring.success):
+            self.hearing.scouting = Scouting(scouts, usual)
+
+    def _follow_scouts(self, scouting: Scouting, iteration: Iteration, aids: AidState) -> None:
+        finder, rewards = scouting.finder, iteration.experience.rewards
+        # A turn is long enough for an episode in every lane.
+        scouting.observe(rewards, aids.validation.longest * rewards.shape[1])
+        if scouting.finder and scouting.finder != finder:
+            aids.guard.note(iteration.step, "best scout", source=scouting.finder)
+        is_late = iteration.step > _MOST_FOR_SCOUTING * self.task.steps
+        if scouting.is_outdone or (is_late and not scouting.finder):
+            self.hearing.scouting = None
+            aids.guard.note(iteration.step, "scouting ended")
 
     def _play(
         self, source: str | None, policy: AbstractStored, iteration: Iteration, aids: AidState
     ) -> Episodes | None:
         if played := (iteration.trial or iteration.validate)(policy, aids.validation.episodes):
             aids.validation.charge(played)
-            outcome = {"mean_return": float(played.returns.mean()), "score": self._score(played)}
-            aids.guard.note(iteration.step, "tried", source=source, **outcome)
+            mean, score = float(played.returns.mean()), self._judge.score(played)
+            aids.guard.note(iteration.step, "tried", source=source, mean_return=mean, score=score)
         return played
 
     def _helps(self, tried: Tried, iteration: Iteration, aids: AidState) -> bool:
         """Whether a candidate does better than no training at all."""
-        score, played, steps = self._merit(tried), tried.played, iteration.experience
+        score, played, steps = self._judge.merit(tried), tried.played, iteration.experience
         were_cut = steps.truncated.any() and aids.validation.longest < played.lengths.max()
         if steps.completed.sum() >= len(played.returns) and not were_cut:
             # The first iteration's episodes show that for nothing.
             first = steps.returns[steps.completed]
-            is_better = has_regressed(first, played.returns) and self._carries_over(tried, first)
-            return is_better or (score or 0) >= _SOLVED
+            if has_regressed(first, played.returns) and self._judge.carries_over(tried, first):
+                return True
+            return (score or 0) >= _SOLVED
         if score is not None and score >= _CLEARLY_USEFUL:
             return True
         if score == 0 and not self.task.scoring.success:
@@ -243,36 +267,7 @@ class Audition(Reuse):
         untrained = self._play(None, self.policy(), iteration, aids)
         if untrained is None or (played.returns <= untrained.returns).any():
             return False
-        return self._carries_over(tried, untrained.returns)
-
-    def _carries_over(self, tried: Tried, untrained: np.ndarray) -> bool:
-        """A policy that reads unrelated sensors can beat chance by a little, and then mislead."""
-        if self._is_alike(tried.source):
-            return True
-        # The two tasks' rewards may be on different scales, which a score is free of.
-        score = None if self.task.scoring.success else self._score(tried.played)
-        if score is not None and score < _LEAST_CARRIED:
-            return False
-        home = self.setup.library.entry(tried.source)
-        if (floor := home.notes.get(_FLOOR)) is None:
-            return True
-        gain = tried.played.returns.mean() - untrained.mean()
-        return bool(gain >= _LEAST_CARRIED * (home.mean_return - floor))
-
-    def _merit(self, tried: Tried) -> float | None:
-        """Its score or, if the task has none, the share that it keeps of its gain at home."""
-        if (score := self._score(tried.played)) is not None:
-            return score
-        home = self.setup.library.entry(tried.source)
-        floor = home.notes.get(_FLOOR)
-        if not self._is_alike(tried.source) or floor is None or floor >= home.mean_return:
-            return None
-        share = (tried.played.returns.mean() - floor) / (home.mean_return - floor)
-        # Far outside that range, this task's rewards are on another scale.
-        return float(np.clip(share / _AS_AT_HOME, 0, 1)) if abs(share - 0.5) < 1 else None
-
-    def _is_alike(self, source: str) -> bool:
-        return self.setup.library.details(source).adapter.matches(self.task.adapter)
+        return self._judge.carries_over(tried, untrained.returns)
 
     def _take_over(self, chosen: Tried, iteration: Iteration, aids: AidState) -> Retrieval:
         hearing, source, played = self.hearing, chosen.source, chosen.played
@@ -281,7 +276,7 @@ class Audition(Reuse):
         iteration.reset_optimiser([group for m in self.models.values() for group in m.trainable])
         hearing.chosen, hearing.parent, hearing.improved_at = None, source, iteration.step
         hearing.first_return = hearing.best_return = float(played.returns.mean())
-        hearing.floor = self.setup.library.entry(source).notes.get(_FLOOR)
+        hearing.floor = self.setup.library.entry(source).notes.get(FLOOR)
         aids.guard.note(iteration.step, "started from", source=source)
         # The guard has this to beat, so nothing that validates lower is stored.
         start = Validated(
@@ -289,7 +284,7 @@ class Audition(Reuse):
             self.mixing(),
             iteration.step,
             played.returns,
-            self._score(played),
+            self._judge.score(played),
             dict(self.models),
         )
         aids.guard.judge(start, may_refuse=True, paired=iteration.trial is not None)
@@ -365,9 +360,6 @@ class Audition(Reuse):
             steps.rewards.ravel(),
             np.concatenate(steps.next_features),
         )
-
-    def _score(self, played: Episodes) -> float | None:
-        return self.task.scoring(played.returns, played.successes)
 
 
 class AuditionScratch(Method):

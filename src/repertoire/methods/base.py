@@ -195,6 +195,10 @@ class Method(abc.ABC):
         """A policy to take an off-policy learner's first steps, in place of random actions."""
         return self.models["actor"] if self.task.is_taught else None
 
+    def scout(self) -> AbstractModel | None:
+        """A policy to take an off-policy learner's next steps in place of the actor."""
+        return None
+
     def inherits(self) -> bool:
         """Whether the models are copies of a trained task's, which `fast-sac` may train gently."""
         return False

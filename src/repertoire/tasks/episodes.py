@@ -42,6 +42,10 @@ class Episodes(Record):
     lengths: np.ndarray
     cut_short: np.ndarray
 
+    @classmethod
+    def joined(cls, parts: Sequence["Episodes"]) -> "Episodes":
+        return cls(*map(np.concatenate, zip(*(vars(part).values() for part in parts), strict=True)))
+
 
 @dataclass(frozen=True)
 class Scoring(Record):
@@ -69,13 +73,21 @@ class Arena:
         self._courts: dict[Hashable, _Court] = {}
         """The most recently used is last."""
 
-    def play(self, task: Task, actor: Actor, seeds: Sequence[int], max_steps: int) -> Episodes:
-        """One episode per seed, each to its end or `max_steps`."""
+    def play(
+        self,
+        task: Task,
+        actor: Actor,
+        seeds: Sequence[int],
+        max_steps: int,
+        *,
+        to_success: bool = False,
+    ) -> Episodes:
+        """One episode per seed, each to its end or `max_steps`, or else `to_success`."""
         key = task.identity()
         court = self._courts.pop(key, None) or _Court(task)
         while sum(other.size for other in self._courts.values()) > self._most_kept:
             self._courts.pop(next(iter(self._courts))).close()
-        self._courts[key] = court
+        self._courts[key], court.to_success = court, to_success
         return court.play(task.name, actor, seeds, max_steps)
 
     def close(self) -> None:
@@ -126,6 +138,8 @@ class _Court:
             # So that an episode gets a copy that nothing has worn.
             self._width = _AT_ONCE
         self._step = 0
+        self.to_success = False
+        """Whether an episode ends at its first success."""
 
     @property
     def size(self) -> int:
@@ -203,7 +217,7 @@ class _Court:
                 into.returns[row] += step.reward
                 if step.success:
                     into.successes[row] = True
-                if step.terminated or step.truncated:
+                if step.terminated or step.truncated or (step.success and self.to_success):
                     into.lengths[row] = number
                     running.remove(lane)
             self._show(copies, lanes)

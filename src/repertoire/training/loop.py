@@ -1,6 +1,7 @@
 """The lifelong loop: an agent meets the tasks in order, and is told which each is."""
 
 import contextlib
+import functools
 from collections.abc import Callable, Iterator
 from typing import Any
 
@@ -134,28 +135,34 @@ class Lifelong(AbstractRun):
         agent.take_turn(turn, self._validate, self._trial)
 
     def _try_to_confirm(self, until: Until) -> None:
-        agent, progress = self.agent, self.agent.progress
-        if self.protocol.until is None:
+        agent, progress, target = self.agent, self.agent.progress, self.protocol.until
+        if target is None or not until.is_due(progress.step):
             return
-        until.attempt(
-            self.protocol.until,
-            progress.task.scoring,
-            progress.step,
-            lambda episodes: self._validate(agent.trainee.policy(), episodes),
-            self.protocol.eval_episodes,
-        )
+        policy = agent.aided.contender() if agent.aided else agent.method.policy()
+        scoring = progress.task.scoring
+        # Nothing after an episode's first success can change a rate of success.
+        play = functools.partial(self._validate, policy, to_success=scoring.success)
+        played = until.attempt(target, scoring, play, self.protocol.eval_episodes)
+        if agent.aided:
+            agent.aided.settle(played, progress.step)
         if until.confirmed:
             agent.method.finish_task()
 
-    def _validate(self, stored: AbstractStored, episodes: int) -> Episodes | None:
+    def _validate(
+        self, stored: AbstractStored, episodes: int, *, to_success: bool = False
+    ) -> Episodes | None:
         assert self._environments is not None
-        return self._play(stored, episodes, self._environments.validation_rng)
+        return self._play(stored, episodes, self._environments.validation_rng, to_success)
 
     def _trial(self, stored: AbstractStored, episodes: int) -> Episodes | None:
         return self._play(stored, episodes, stream(self.seed, "trial", self._name))
 
     def _play(
-        self, stored: AbstractStored, episodes: int, rng: np.random.Generator
+        self,
+        stored: AbstractStored,
+        episodes: int,
+        rng: np.random.Generator,
+        to_success: bool = False,
     ) -> Episodes | None:
         """Greedy episodes that the budget pays for. None if it cannot."""
         progress, environments = self.agent.progress, self._environments
@@ -166,7 +173,8 @@ class Lifelong(AbstractRun):
         policy = self.agent.acting(
             stored, progress.task.adapter, self.protocol.sample_actions is True
         )
-        played = self._validation.play(self.tasks[self.index], policy, seeds, min(affordable, cap))
+        task, most = self.tasks[self.index], min(affordable, cap)
+        played = self._validation.play(task, policy, seeds, most, to_success=to_success)
         environments.unpaid_validation += int(played.lengths.sum())
         return None if played.cut_short.any() and affordable < cap else played
 

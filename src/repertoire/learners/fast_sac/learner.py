@@ -72,7 +72,7 @@ class FastSACState(Record):
     has_terminated: bool = field(default=False, metadata=ADDED)
     """Whether any episode of this task has."""
     gains: int = field(default=0, metadata=ADDED)
-    """How many of the `rewards` were above 0."""
+    """How many of the `rewards` were above 0 without a bonus."""
     must_survive: bool = field(default=False, metadata=ADDED)
     """Whether terminations have been seen to put an end to steady pay."""
     lead: Groups | None = field(default=None, metadata=ADDED)
@@ -209,7 +209,8 @@ class FastSAC(Learner):
     def _behaviour(self, adapter: Adapter, trainee: Trainee, steps: int) -> Behaviour:
         settings, state = self.settings, self.state
         shape = steps, settings.environments, *adapter.allowed.shape
-        guide = trainee.guide() if self._is_starting else None
+        scout = trainee.scout()
+        guide = scout or (trainee.guide() if self._is_starting else None)
         actor = guide or averaging.ahead(trainee.models["actor"], state.lead)
         is_random = self._is_starting and not guide
         if is_random and not adapter.actions.discrete:
@@ -222,7 +223,7 @@ class FastSAC(Learner):
             return Exploring(adapter, actor, noise, np.ones((settings.environments, 1), bool))
         spell = state.blocks * settings.block_steps // settings.environments // _WANDERING_STEPS
         turns = (spell + np.arange(settings.environments)[:, None]) % 3 == 2
-        wandering = turns & state.is_lost
+        wandering = turns & (state.is_lost and not scout)
         if wandering.any():
             lanes = wandering[:, 0]
             noise[:, lanes] = sticky(noise[:, lanes], _STICKINESS, state.rng)
@@ -236,7 +237,7 @@ class FastSAC(Learner):
         rewards = steps.rewards if bonus is None else steps.rewards + bonus
         state.squared_rewards += float(np.square(rewards).sum())
         state.rewards += rewards.size
-        state.gains += int((rewards > 0).sum())
+        state.gains += int((steps.rewards > 0).sum())
         state.has_terminated |= bool(steps.terminated.any())
         state.must_survive |= state.has_terminated and state.gains >= _NEARLY_ALL * state.rewards
         if state.paid < _ENOUGH_PAY:

@@ -116,7 +116,7 @@ class SAC(Learner):
         state, shape = self.state, (steps, 1, adapter.sizes.entries)
         taken = state.blocks * self.settings.block_steps
         is_starting = adapter.label in state.warming and taken < self.settings.random_steps
-        guide = trainee.guide() if is_starting else None
+        guide = trainee.scout() or (trainee.guide() if is_starting else None)
         actor = guide or trainee.models["actor"]
         if is_starting and not guide:
             return Uniform(adapter, actor, state.rng.uniform(-1, 1, shape).astype(np.float32))

@@ -14,6 +14,7 @@ from repertoire.methods.aids.state import AidSettings, AidState
 from repertoire.methods.base import Iteration, Method, Mixing, Retrieval, StoredTask
 from repertoire.methods.masked import with_blend
 from repertoire.networks.mlp import AbstractStored
+from repertoire.tasks.episodes import Episodes
 from repertoire.tasks.lanes import Experience
 
 _RARE = 0.5
@@ -55,6 +56,9 @@ class Aided:
     def guide(self) -> AbstractModel | None:
         return self.method.guide()
 
+    def scout(self) -> AbstractModel | None:
+        return self.method.scout()
+
     def inherits(self) -> bool:
         return self.method.inherits()
 
@@ -88,6 +92,19 @@ class Aided:
 
     def policy(self) -> AbstractStored:
         return self.substitute.policy if self.substitute else self.method.policy()
+
+    def contender(self) -> AbstractStored:
+        """The policy for `until` to test. A few episodes may have flattered the validated one."""
+        return self.method.policy() if self.state.guard.is_doubted else self.policy()
+
+    def settle(self, confirming: Episodes | None, step: int) -> None:
+        """Learn how the contender did. If it was confirmed, it is the policy to store."""
+        guard = self.state.guard
+        if confirming is None:
+            guard.is_doubted = guard.kept is not None
+        elif guard.is_doubted or not self.substitute:
+            guard.kept, guard.regressed = self._validated(confirming, step), False
+            guard.note(step, "confirmed", score=guard.kept.score)
 
     def mixing(self) -> Mixing:
         return self.substitute.mixing if self.substitute else self.method.mixing()
@@ -155,11 +172,16 @@ class Aided:
             budget.charge(played)
             budget.latest, budget.closed = state.payoff.since, closing
             budget.step = iteration.step
-            score = method.task.scoring(played.returns, played.successes)
-            candidate = Validated(
-                policy, method.mixing(), iteration.step, played.returns, score, dict(self.models)
-            )
+            candidate = self._validated(played, iteration.step)
             state.guard.judge(candidate, may_refuse=settings.guard, paired=trial is not None)
+
+    def _validated(self, played: Episodes, step: int) -> Validated:
+        """The policy in training, which has just played."""
+        method = self.method
+        score = method.task.scoring(played.returns, played.successes)
+        return Validated(
+            method.policy(), method.mixing(), step, played.returns, score, dict(self.models)
+        )
 
     def _competence(self) -> float | None:
         if not (kept := self.substitute):

@@ -83,6 +83,8 @@ class Guard(Record):
     kept: Validated | None = None
     regressed: bool = False
     """Whether the latest validation fell short of `kept`."""
+    is_doubted: bool = field(default=False, metadata=ADDED)
+    """Whether `kept` has failed an attempt of `until`."""
     trail: list[dict[str, Any]] = field(default_factory=list)
 
     def judge(self, candidate: Validated, *, may_refuse: bool, paired: bool = False) -> None:
@@ -93,6 +95,7 @@ class Guard(Record):
             fell if paired else has_regressed(candidate.returns, best.returns)
         )
         self.kept = best if self.regressed else candidate
+        self.is_doubted &= self.regressed
         self.note(
             candidate.step,
             "refused" if self.regressed else "kept",
