@@ -26,6 +26,7 @@ _SETTINGS = {
     "eval_max_steps",
     "observation_scale",
     "least_deviation",
+    "units",
     "constant_input",
     "encoder",
     "boundaries",

@@ -159,8 +159,8 @@ class Stream:
 
     @property
     def _survey_steps(self) -> int:
-        measured = self._settings.observation_scale is None and not self.state.task.scaling
-        return min(PROBE_STEPS, self.state.task.steps // 4) if measured else 0
+        given = self._settings.observation_scale or self._settings.units or self.state.task.scaling
+        return 0 if given else min(PROBE_STEPS, self.state.task.steps // 4)
 
     def _begin_training(self) -> None:
         core, state, task = self._core, self.state, self.state.task
@@ -178,12 +178,9 @@ class Stream:
         state.surveyed = []
 
     def _scaling(self, seen: np.ndarray) -> Scaling:
-        layout, library = self.state.task.observations, self._core.library
-        if (scale := self._settings.observation_scale) is not None:
-            return Scaling.fixed(layout.size, scale)
+        task, library = self.state.task, self._core.library
         earlier = (library.details(name).adapter.scaling for name in library.tasks)
-        measured = Scaling.measure(layout, seen)
-        return measured.with_least_deviation(self._settings.least_deviation).or_earlier(earlier)
+        return self._settings.scaling(task.name, Scaling.measure(task.observations, seen), earlier)
 
     def _train(self, ended: bool) -> None:
         state, turns = self.state, self.state.turns

@@ -37,9 +37,7 @@ def check_tasks(
     for label, (task, found) in enumerate(zip(tasks, surveys, strict=True)):
         if library:
             _require_room(task, found.spaces, spaces[label], library)
-        scaling = found.scaling
-        if settings.observation_scale is None:
-            scaling = scaling.with_least_deviation(settings.least_deviation).or_earlier(scalings)
+        scaling = settings.scaling(task.name, found.scaling, scalings)
         scalings.append(scaling)
         if settings.until and not (task.score or found.tabular or scorings[label].range):
             raise InputError(

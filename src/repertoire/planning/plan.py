@@ -203,7 +203,9 @@ class Planner:
             until=settings.until,
             training_episode_steps=settings.training_episode_steps,
             inputs=settings.model_dump(include={"observation_scale", "constant_input", "reserve"})
-            | settings.model_dump(include={"least_deviation"}, exclude_none=True)
+            | settings.model_dump(
+                mode="json", include={"least_deviation", "units"}, exclude_none=True
+            )
             | ({"encoder": list(map(list, encoder.layers))} if encoder else {})
             | ({"action_masks": True} if _are_masked(tasks) else {}),
             sample_actions=settings.sample_actions,

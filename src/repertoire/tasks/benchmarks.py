@@ -109,6 +109,17 @@ def _meta_world(tasks: tuple[str, ...], suffix: str = "") -> list[Task]:
     ]
 
 
+def _meta_world_units() -> dict[str, list[float]]:
+    """The hand, the object and the goal share a scale, so that a skill carries to another place."""
+    place = [(0, 0.05), (0.65, 0.05), (0.1, 0.05)]
+    opening, rotation = [(0.7, 0.2)], [(0, 1)] * 4
+    # Most tasks have no second object, and give zeros for it.
+    second_place = [(0, 0.5)] * 3
+    frame = place + opening + place + rotation + second_place + rotation
+    centre, deviation = zip(*frame, *frame, *place, strict=True)
+    return {"centre": list(centre), "deviation": list(deviation)}
+
+
 def _minatar() -> list[Task]:
     return [
         Task(
@@ -166,8 +177,7 @@ _META_WORLD = {
     "presets": {
         "auto": {
             "observation_scale": None,
-            # Objects that a random policy never touches would otherwise be scaled up without end.
-            "least_deviation": 0.02,
+            "units": _meta_world_units(),
             "constant_input": True,
             "training_episode_steps": 128,
             "learner": {
@@ -178,6 +188,8 @@ _META_WORLD = {
                 "return_steps": 5,
                 "noise_steps": 4,
                 "random_steps": 4096,
+                # Some rewards fall on the way to the object, and rise only at the last moment.
+                "stall_steps": 10_000,
                 # Its tasks differ so much that a copy should change at the full rate.
                 "inherited_pace": 1,
                 "iteration_steps": 1024,

@@ -1,12 +1,16 @@
 """The settings of a run, apart from the learner's and the method's own."""
 
+from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
+import numpy as np
 from pydantic import Field, field_validator
 
-from repertoire.core.settings import Count, Positive, Settings, Share, Whole
+from repertoire.core.errors import InputError
+from repertoire.core.settings import Count, Number, Positive, Settings, Share, Whole
 from repertoire.tasks.hosting import MAX_PROCESSES
 from repertoire.tasks.observations import MAX_FEATURES
+from repertoire.tasks.scaling import Scaling, blurs
 
 MAX_OUTPUTS = 10_000
 
@@ -26,6 +30,22 @@ class Reserve(Settings):
     """Entries of a MultiDiscrete action."""
     channels: Whole = Field(0, le=1000, exclude_if=lambda value: not value)
     """Channels of an image that an encoder reads."""
+
+
+class Units(Settings):
+    """A scaling that all tasks share, so that a sensor's reading means the same in each."""
+
+    centre: tuple[Number, ...]
+    deviation: tuple[Annotated[Number, Field(ge=1e-30, le=1e30)], ...]
+
+    def scaling(self, task: str, features: int) -> Scaling:
+        if not len(self.centre) == len(self.deviation) == features:
+            raise InputError(
+                f"Task {task!r} has {features} features, but units.centre has "
+                f"{len(self.centre)} numbers and units.deviation has {len(self.deviation)}."
+            )
+        centre, deviation = np.array(self.centre), np.array(self.deviation)
+        return Scaling.standard(centre, deviation, wide=bool(blurs(centre, deviation).any()))
 
 
 class RunSettings(Settings):
@@ -49,8 +69,10 @@ class RunSettings(Settings):
     """Truncate training episodes here. Validation and evaluation play whole ones."""
     least_deviation: Positive | None = None
     """A measured scaling takes no feature's deviation to be smaller than this."""
+    units: Units | None = None
+    """Standardise every task's features by these, in place of a measured scaling."""
     observation_scale: Positive | None = None
-    """Multiply observations by this, in place of a measured scaling."""
+    """Multiply observations by this, in place of `units` or a measured scaling."""
     constant_input: bool = True
     """Add a constant 1 to the networks' input."""
     encoder: Literal["auto", "flat"] | Convolutions | None = None
@@ -73,6 +95,15 @@ class RunSettings(Settings):
     @classmethod
     def _split(cls, tasks: Any) -> Any:
         return [name.strip() for name in tasks.split(",")] if isinstance(tasks, str) else tasks
+
+    def scaling(self, task: str, measured: Scaling, earlier: Iterable[Scaling]) -> Scaling:
+        """What a task's features are scaled by, given its own measure and earlier tasks'."""
+        features = len(measured.shift)
+        if self.observation_scale is not None:
+            return Scaling.fixed(features, self.observation_scale)
+        if self.units:
+            return self.units.scaling(task, features)
+        return measured.with_least_deviation(self.least_deviation).or_earlier(earlier)
 
     def convolves(self, preset: str) -> bool:
         return preset == "auto" if self.encoder is None else self.encoder != "flat"

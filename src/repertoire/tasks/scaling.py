@@ -33,13 +33,17 @@ class Scaling(Record):
         return cls(np.zeros(size, np.float32), np.full(size, scale, np.float32), soften=False)
 
     @classmethod
+    def standard(cls, centre: np.ndarray, deviation: np.ndarray, wide: bool = False) -> "Scaling":
+        shift = centre.astype(np.float64 if wide else np.float32)
+        return cls(shift, (1 / deviation).astype(np.float32), soften=True)
+
+    @classmethod
     def measure(cls, layout: ObservationLayout, features: np.ndarray) -> "Scaling":
         """From `features` (rows, size) that a random policy met."""
         fields = zip(layout.stacked_fields, layout.split(features), strict=True)
         parts = [_centre_and_spread(field, values) for field, values in fields]
         centre, spread = np.concatenate([part for part, _ in parts], axis=1)
-        precision = np.float64 if any(offset for _, offset in parts) else np.float32
-        return cls(centre.astype(precision), (1 / spread).astype(np.float32), soften=True)
+        return cls.standard(centre, spread, wide=any(offset for _, offset in parts))
 
     def __call__(self, features: Any) -> Any:
         if features.dtype != self.shift.dtype:
@@ -74,14 +78,19 @@ class Scaling(Record):
         return self
 
 
+def blurs(centre: np.ndarray, deviation: np.ndarray) -> np.ndarray:
+    """Whether each feature moves so little beside its size that float32 would blur it."""
+    return deviation < 1e-4 * np.abs(centre)
+
+
 def _centre_and_spread(field: Field, values: np.ndarray) -> tuple[np.ndarray, bool]:
-    """Also whether some feature moves so little beside its size that float32 would blur it."""
+    """Also whether float32 would blur some feature."""
     if field.wide:
         # Measured from the first row, or the sum's own rounding would pass for movement.
         moved = values - values[0]
         mean, deviation = values[0] + moved.mean(axis=0), moved.std(axis=0)
         moves = deviation > 1e-13 * np.abs(mean) + 1e-30
-        if (moves & (deviation < 1e-4 * np.abs(mean))).any():
+        if (moves & blurs(mean, deviation)).any():
             return _standardised(mean, deviation, moves), True
     values = values.astype(np.float32).astype(np.float64)
     zeros = np.zeros(field.size)

@@ -32,6 +32,7 @@ class Hidden(AbstractRun):
             eval_max_steps=protocol.eval_max_steps,
             observation_scale=protocol.inputs["observation_scale"],
             least_deviation=protocol.inputs.get("least_deviation"),
+            units=protocol.inputs.get("units"),
         )
         self._stepwise, self._arena = Stepwise(self.agent, settings), Arena()
         self._scorings: dict[str, Scoring] = {}
