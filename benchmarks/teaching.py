@@ -114,7 +114,7 @@ def arm(seed: int, folder: Path) -> None:
     }
     for name, source in sources.items():
         task = repertoire.Task(sparse_arm, name="arm", steps=ARM_STEPS, score="success", **source)
-        # As `auto` has it on the built-in Meta-World curricula.
+        # Random play never touches the object, whose position would be scaled up too far.
         learn(task, folder / name, seed, least_deviation=0.02)
         report(name, repertoire.Library.open(folder / name).policy("arm"))
 
