@@ -11,8 +11,12 @@ from training import SMALL_FAST, advance, cues, files, plan, train
 
 import repertoire
 from repertoire import Task
+from repertoire.methods.aids.guard import Guard, Validated
+from repertoire.methods.base import CurrentTask
+from repertoire.methods.judging import Judge, Tried
 from repertoire.similarity.base import Transitions
 from repertoire.similarity.dynamics import Dynamics, misfits
+from repertoire.tasks.episodes import Episodes, Scoring
 from repertoire.tasks.probes import Cue
 
 LEARNS = {
@@ -67,6 +71,26 @@ def test_a_policy_that_plays_badly_is_not_taken_up(three_cues):
     assert decisions(three_cues.library, "t1")[0] == ("tried", "t0")
     assert ("started from", "t0") not in decisions(three_cues.library, "t1")
     assert three_cues.library.entry("t1").score == 1
+
+
+@pytest.mark.parametrize(
+    ("mean_return", "score", "is_kept"),
+    [(1, 1.0, True), (9, 0.0, False), (6, 0.5, True), (4, 0.5, False)],
+)
+def test_the_guard_prefers_success_to_a_higher_return(mean_return, score, is_kept):
+    guard = Guard(Validated(None, {}, 0, np.full(2, 5.0), 0.5, {}))
+    candidate = Validated(None, {}, 1, np.full(2, mean_return), score, {})
+    guard.judge(candidate, may_refuse=True, paired=True)
+    assert (guard.kept is candidate) == is_kept
+
+
+def test_a_candidate_that_succeeds_stands_above_one_that_earns_more():
+    judge = Judge(CurrentTask("t", 0, 1, None, Scoring(success=True), None), library=None)
+    near_miss, success = (
+        Tried("t", Episodes(*np.array([[earned], [succeeded], [1], [0]])))
+        for earned, succeeded in [(9, 0), (1, 1)]
+    )
+    assert judge.standing(success) > judge.standing(near_miss)
 
 
 def test_the_report_shows_the_best_prior(three_cues):

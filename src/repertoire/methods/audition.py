@@ -212,7 +212,7 @@ class Audition(Reuse):
             too_dear = aids.validation.spent > _MOST_FOR_TRIALS * self.task.steps
             if too_dear or (self._judge.merit(tried[-1]) or 0) >= _SOLVED:
                 break
-        best = max(tried, key=lambda each: each.played.returns.mean(), default=None)
+        best = max(tried, key=self._judge.standing, default=None)
         hearing.playing = tried[0].source if tried else None
         hearing.best_candidate = best.source if best else None
         if best and (is_named or self._helps(best, iteration, aids)):

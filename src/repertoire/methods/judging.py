@@ -36,6 +36,10 @@ class Judge:
         found = misfits((self.library.extra(task, "dynamics") for task in tasks), steps)
         return [tasks[n] for n in np.argsort(found, kind="stable")]
 
+    def standing(self, tried: Tried) -> tuple[float, float]:
+        """The score comes first: a shaped reward can pay more for a near miss than a success."""
+        return self.score(tried.played) or 0, float(tried.played.returns.mean())
+
     def carries_over(self, tried: Tried, untrained: np.ndarray) -> bool:
         """A policy that reads unrelated sensors can beat chance by a little, and then mislead."""
         if self.is_alike(tried.source):

@@ -91,6 +91,9 @@ class Guard(Record):
         """Keep `candidate` unless it is worse. `paired` episodes had the same starts."""
         best = self.kept or candidate
         fell = bool(candidate.returns.mean() < best.returns.mean() - 1e-9)
+        if candidate.score is not None and best.score is not None and candidate.score != best.score:
+            # A shaped reward can pay more for a near miss than for a success.
+            fell = candidate.score < best.score
         self.regressed = may_refuse and (
             fell if paired else has_regressed(candidate.returns, best.returns)
         )
