@@ -6,8 +6,8 @@ from repertoire.core.catalogue import GROUPS
 
 SEVEN, FIVE, THREE = range(86, 93), range(86, 91), range(86, 89)
 TUNING, ONE, TWO = range(2), range(86, 87), range(86, 88)
-CW10_SEEDS = range(87, 89)
-"""Seed 86's failure on push-back led to one of the settings, so it is left out."""
+CW10_SEEDS = range(89, 91)
+"""Failures on seeds 86 to 88 led to changes, so those are left out."""
 
 
 class Study(NamedTuple):
@@ -21,7 +21,6 @@ class Study(NamedTuple):
 _LATE = {"eval_earlier": "run_end"}
 FAMILIES = "pendulums", "hoppers", "cheetahs", "landers"
 _HIDDEN = _LATE | {"boundaries": "hidden"}
-_STALL = {"learner.stall_steps": 10_000}
 _SIX = _LATE | {
     "tasks": "faucet-close,window-close,handle-press-side,peg-unplug-side,push,push-wall",
     "until": 0.9,
@@ -36,7 +35,7 @@ STUDIES = {
     },
     **{f"{name}-hidden": Study(name, "auto", _HIDDEN) for name in ("stream", "ct28", "misleading")},
     "mg10-auto": Study("mg10", "auto", _LATE | {"encoder": "flat"}),
-    "cw10-auto": Study("cw10", "auto", _LATE | {"until": 0.9} | _STALL),
+    "cw10-auto": Study("cw10", "auto", _LATE | {"until": 1}),
     "metaworld-six": Study("cw10", "auto", _SIX),
     "ct28-paper": Study("ct28", "paper"),
     "ct28-tuned": Study("ct28", "tuned"),

@@ -102,6 +102,7 @@ def test_only_the_aids_and_mosaic_read_a_tasks_scoring():
     assert {path.name for path in code if ".scoring" in path.read_text()} == {
         "aided.py",
         "audition.py",  # It always has the aids.
+        "judging.py",  # A part of audition.
         "mosaic.py",
     }
 
