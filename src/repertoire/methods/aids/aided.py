@@ -103,7 +103,8 @@ class Aided:
         if confirming is None:
             guard.is_doubted = guard.kept is not None
         elif guard.is_doubted or not self.substitute:
-            guard.kept, guard.regressed = self._validated(confirming, step), False
+            guard.kept = self._validated(self.method.policy(), confirming, step)
+            guard.regressed = False
             guard.note(step, "confirmed", score=guard.kept.score)
 
     def mixing(self) -> Mixing:
@@ -172,16 +173,14 @@ class Aided:
             budget.charge(played)
             budget.latest, budget.closed = state.payoff.since, closing
             budget.step = iteration.step
-            candidate = self._validated(played, iteration.step)
+            candidate = self._validated(policy, played, iteration.step)
             state.guard.judge(candidate, may_refuse=settings.guard, paired=trial is not None)
 
-    def _validated(self, played: Episodes, step: int) -> Validated:
-        """The policy in training, which has just played."""
+    def _validated(self, policy: AbstractStored, played: Episodes, step: int) -> Validated:
+        """`policy` is the one in training, which has just played."""
         method = self.method
         score = method.task.scoring(played.returns, played.successes)
-        return Validated(
-            method.policy(), method.mixing(), step, played.returns, score, dict(self.models)
-        )
+        return Validated(policy, method.mixing(), step, played.returns, score, dict(self.models))
 
     def _competence(self) -> float | None:
         if not (kept := self.substitute):
